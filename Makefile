@@ -19,8 +19,8 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/pip install -q -e ".[bench]"
-	$(BIN)/python eval/speed.py $(SOURCES)
-	$(BIN)/python eval/serve_bench.py
+	$(BIN)/python -m eval.speed.library $(SOURCES)
+	$(BIN)/python -m eval.speed.server
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

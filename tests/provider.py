@@ -108,7 +108,9 @@ class Provider:
         self.requests.append(body)
         self.headers.append(headers)
         api = path.partition("?")[0].rpartition("/")[2]
-        problem = "no such path" if api not in _WRITERS else refusal(body, api) or self._unbound(body)
+        problem = (
+            "no such path" if api not in _WRITERS else refusal(body, api) or self._unbound(body)
+        )
         if problem or not (self._script or self.default):
             self.refused.append(problem or "no reply was scripted")
             return failure(400, self.refused[-1])
@@ -117,7 +119,9 @@ class Provider:
         if isinstance(reply, Raw):
             return reply
         reply = Reply(reply) if isinstance(reply, str) else reply
-        self._signed |= dict.fromkeys(_signatures({"content": reply.items, **reply.extra}), body.get("tools"))
+        self._signed |= dict.fromkeys(
+            _signatures({"content": reply.items, **reply.extra}), body.get("tools")
+        )
         whole, events = _WRITERS[api](reply, body)
         return Raw(events=events) if body.get("stream") else Raw(whole)
 
@@ -131,7 +135,11 @@ class Provider:
 def refusal(body, api):
     """Why a provider would answer 400, or None. `api` is completions, responses or messages."""
     tools = body.get("tools")
-    functions = [tool.get("function", tool) for tool in tools or () if tool.get("type", "function") == "function"]
+    functions = [
+        tool.get("function", tool)
+        for tool in tools or ()
+        if tool.get("type", "function") == "function"
+    ]
     names = [function.get("name", "") for function in functions]
     if tools == [] or (api == "completions" and len(tools or ()) > 128):
         return f"tools has {len(tools)} items"
@@ -148,7 +156,10 @@ def refusal(body, api):
         if choice["type"] in ("function", "allowed_tools") and (choice["type"] in choice) != nested:
             return "tool_choice has another API's form"
         for each in choice.get("allowed_tools", choice).get("tools", [choice]):
-            if each["type"] in ("function", "tool") and each.get("function", each)["name"] not in names:
+            if (
+                each["type"] in ("function", "tool")
+                and each.get("function", each)["name"] not in names
+            ):
                 return "tool_choice names a tool that is not in tools"
     return _broken_history(body, api, names)
 
@@ -168,10 +179,18 @@ def _broken_history(body, api, names):
         for result in _blocks(message, "tool_result"):
             if any(block["tool_name"] not in names for block in _blocks(result, "tool_reference")):
                 return "a tool_reference names a tool that is not in tools"
-        if waiting and message.get("role") in ("user", "system", "assistant" if api != "responses" else "user"):
+        if waiting and message.get("role") in (
+            "user",
+            "system",
+            "assistant" if api != "responses" else "user",
+        ):
             break
         calls = [*(message.get("tool_calls") or ()), *_blocks(message, "tool_use")]
-        calls += [{**message, "id": message["call_id"]}] if kind in ("function_call", "tool_search_call") else []
+        calls += (
+            [{**message, "id": message["call_id"]}]
+            if kind in ("function_call", "tool_search_call")
+            else []
+        )
         is_empty = message.get("tool_calls") == [] or (not calls and message.get("content") is None)
         if api == "completions" and message.get("role") == "assistant" and is_empty:
             return "an assistant message has neither content nor calls"
@@ -179,7 +198,9 @@ def _broken_history(body, api, names):
             if not each.get("id") or each["id"] in waiting:
                 return f"the call id {each.get('id')!r} is missing or repeated"
             if each.get("type") in ("function", "function_call"):
-                if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", each.get("function", each).get("name") or ""):
+                if not re.fullmatch(
+                    r"[A-Za-z0-9_-]{1,64}", each.get("function", each).get("name") or ""
+                ):
                     return "a call in the history has a bad name"
                 try:
                     json.loads(each.get("function", each)["arguments"])
@@ -196,11 +217,18 @@ def _history(body):
 
 def _blocks(message, kind):
     content = message.get("content")
-    return [block for block in content if block.get("type") == kind] if isinstance(content, list) else []
+    return (
+        [block for block in content if block.get("type") == kind]
+        if isinstance(content, list)
+        else []
+    )
 
 
 def _signatures(message):
-    return [block["signature"] for block in (*_blocks(message, "thinking"), *message.get("thinking_blocks", ()))]
+    return [
+        block["signature"]
+        for block in (*_blocks(message, "thinking"), *message.get("thinking_blocks", ()))
+    ]
 
 
 def _pieces(text):
@@ -220,19 +248,41 @@ def _chat(reply, body):
     finish = "length" if reply.cut else "tool_calls" if calls else "stop"
     message = {"role": "assistant", "content": reply.text or None, **reply.extra}
     head = {"id": f"chatcmpl-{next(_numbers)}", "created": 1, "model": body.get("model")}
-    usage = {"prompt_tokens": _tokens(body), "completion_tokens": 5, "total_tokens": _tokens(body) + 5}
-    deltas = [{"role": "assistant", **reply.extra}, *({"content": piece} for piece in _pieces(reply.text))]
+    usage = {
+        "prompt_tokens": _tokens(body),
+        "completion_tokens": 5,
+        "total_tokens": _tokens(body) + 5,
+    }
+    deltas = [
+        {"role": "assistant", **reply.extra},
+        *({"content": piece} for piece in _pieces(reply.text)),
+    ]
     for index, each in enumerate(calls):
-        deltas.append({"tool_calls": [{**each, "index": index, "function": {**each["function"], "arguments": ""}}]})
+        deltas.append(
+            {
+                "tool_calls": [
+                    {**each, "index": index, "function": {**each["function"], "arguments": ""}}
+                ]
+            }
+        )
         pieces = _pieces(each["function"]["arguments"])
-        deltas += [{"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in pieces]
+        deltas += [
+            {"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in pieces
+        ]
     choices = [[{"index": 0, "delta": delta, "finish_reason": None}] for delta in deltas]
     choices.append([{"index": 0, "delta": {}, "finish_reason": finish}])
     events = [{**head, "object": "chat.completion.chunk", "choices": each} for each in choices]
     if (body.get("stream_options") or {}).get("include_usage"):
         events.append({**events[0], "choices": [], "usage": usage})
-    choice = {"index": 0, "message": message | ({"tool_calls": calls} if calls else {}), "finish_reason": finish}
-    return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}, [*events, "[DONE]"]
+    choice = {
+        "index": 0,
+        "message": message | ({"tool_calls": calls} if calls else {}),
+        "finish_reason": finish,
+    }
+    return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}, [
+        *events,
+        "[DONE]",
+    ]
 
 
 def _responses(reply, body):
@@ -240,27 +290,65 @@ def _responses(reply, body):
     output = list(reply.items)
     if reply.text:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
-        item = {"type": "message", "id": f"msg_{next(_numbers)}", "role": "assistant", "status": status}
+        item = {
+            "type": "message",
+            "id": f"msg_{next(_numbers)}",
+            "role": "assistant",
+            "status": status,
+        }
         output.append({**item, "content": content})
     for each in reply.calls:
-        output.append({**each, "type": "function_call", "id": f"fc_{next(_numbers)}", "call_id": each["id"]})
+        output.append(
+            {**each, "type": "function_call", "id": f"fc_{next(_numbers)}", "call_id": each["id"]}
+        )
         output[-1]["status"] = status
     usage = {"input_tokens": _tokens(body), "output_tokens": 5, "total_tokens": _tokens(body) + 5}
-    usage |= {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
-    whole = {"id": f"resp_{next(_numbers)}", "object": "response", "created_at": 1, "model": body.get("model")}
-    whole |= {"status": status, "output": output, "usage": usage, "parallel_tool_calls": True, "tools": []}
-    whole |= {"tool_choice": "auto", "incomplete_details": {"reason": "max_output_tokens"} if reply.cut else None}
-    events = [{"type": "response.created", "response": {**whole, "status": "in_progress", "output": []}}]
+    usage |= {
+        "input_tokens_details": {"cached_tokens": 0},
+        "output_tokens_details": {"reasoning_tokens": 0},
+    }
+    whole = {
+        "id": f"resp_{next(_numbers)}",
+        "object": "response",
+        "created_at": 1,
+        "model": body.get("model"),
+    }
+    whole |= {
+        "status": status,
+        "output": output,
+        "usage": usage,
+        "parallel_tool_calls": True,
+        "tools": [],
+    }
+    whole |= {
+        "tool_choice": "auto",
+        "incomplete_details": {"reason": "max_output_tokens"} if reply.cut else None,
+    }
+    events = [
+        {"type": "response.created", "response": {**whole, "status": "in_progress", "output": []}}
+    ]
     for index, item in enumerate(output):
         place = {"output_index": index, "item_id": item.get("id"), "content_index": 0}
-        empty = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(item["type"], {})
-        events.append({"type": "response.output_item.added", "output_index": index, "item": item | empty})
+        empty = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(
+            item["type"], {}
+        )
+        events.append(
+            {"type": "response.output_item.added", "output_index": index, "item": item | empty}
+        )
         if item["type"] == "message":
-            events.append({"type": "response.content_part.added", **place, "part": item["content"][0] | {"text": ""}})
+            events.append(
+                {
+                    "type": "response.content_part.added",
+                    **place,
+                    "part": item["content"][0] | {"text": ""},
+                }
+            )
         if empty:
             kind = "output_text" if item["type"] == "message" else "function_call_arguments"
             pieces = _pieces(item.get("arguments", reply.text))
-            events += [{"type": f"response.{kind}.delta", **place, "delta": piece} for piece in pieces]
+            events += [
+                {"type": f"response.{kind}.delta", **place, "delta": piece} for piece in pieces
+            ]
         events.append({"type": "response.output_item.done", "output_index": index, "item": item})
     events.append({"type": f"response.{status}", "response": whole})
     return whole, [event | {"sequence_number": number} for number, event in enumerate(events)]
@@ -272,13 +360,21 @@ def _messages(reply, body):
         content.append({"type": "tool_use", "id": each["id"], "name": each["name"]})
         content[-1]["input"] = json.loads(each["arguments"])
     stop = {"stop_reason": "max_tokens" if reply.cut else "tool_use" if reply.calls else "end_turn"}
-    whole = {"id": f"msg_{next(_numbers)}", "type": "message", "role": "assistant", "model": body.get("model")}
+    whole = {
+        "id": f"msg_{next(_numbers)}",
+        "type": "message",
+        "role": "assistant",
+        "model": body.get("model"),
+    }
     whole["usage"] = {"input_tokens": _tokens(body), "output_tokens": 5}
     events = [{"type": "message_start", "message": whole | {"content": []}}]
     for index, block in enumerate(content):
         events.append({"type": "content_block_start", "index": index, "content_block": block})
         events.append({"type": "content_block_stop", "index": index})
-    events += [{"type": "message_delta", "delta": stop, "usage": {"output_tokens": 5}}, {"type": "message_stop"}]
+    events += [
+        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 5}},
+        {"type": "message_stop"},
+    ]
     return whole | stop | {"content": content}, events
 
 
@@ -291,18 +387,28 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         provider = self.server.provider
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        raw = provider.answer(self.path, body, {name.lower(): value for name, value in self.headers.items()})
+        raw = provider.answer(
+            self.path, body, {name.lower(): value for name, value in self.headers.items()}
+        )
         try:
             self.send_response(raw.status)
-            self.send_header("Content-Type", "application/json" if raw.events is None else "text/event-stream")
+            self.send_header(
+                "Content-Type", "application/json" if raw.events is None else "text/event-stream"
+            )
             for name, value in raw.headers.items():
                 self.send_header(name, value)
             self.end_headers()
             if raw.events is None:
                 self.wfile.write(json.dumps(raw.body).encode())
             for event in raw.events or ():
-                name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-                self.wfile.write(f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
+                name = (
+                    f"event: {event['type']}\n"
+                    if isinstance(event, dict) and "type" in event
+                    else ""
+                )
+                self.wfile.write(
+                    f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+                )
         except OSError:
             provider.disconnected.set()
 

@@ -12,7 +12,9 @@ def definitions(api="chat"):
     if api == "anthropic":
         return [tool | {"input_schema": schema} for tool in tools]
     tools = [tool | {"parameters": schema} for tool in tools]
-    return [{"type": "function", **({"function": tool} if api == "chat" else tool)} for tool in tools]
+    return [
+        {"type": "function", **({"function": tool} if api == "chat" else tool)} for tool in tools
+    ]
 
 
 def ask(topic):
@@ -28,8 +30,14 @@ def exchange(name, api="chat", arguments="{}", result="ok", id="c1"):
         ]
     if api == "anthropic":
         return [
-            {"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": name, "input": {}}]},
-            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": result}]},
+            {
+                "role": "assistant",
+                "content": [{"type": "tool_use", "id": id, "name": name, "input": {}}],
+            },
+            {
+                "role": "user",
+                "content": [{"type": "tool_result", "tool_use_id": id, "content": result}],
+            },
         ]
     function = {"name": name, "arguments": arguments}
     return [

@@ -3,7 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from toolsift._errors import AgentError, CatalogError, EncoderError, RequestError, SuiteError, ToolsiftError
+from toolsift._errors import (
+    AgentError,
+    CatalogError,
+    EncoderError,
+    RequestError,
+    SuiteError,
+    ToolsiftError,
+)
 
 if TYPE_CHECKING:
     from toolsift.agent import Agent

@@ -42,8 +42,12 @@ def shortened(text: str, limit: int) -> str:
     head = line[: limit + 1]
     widths = accumulate(1 + (east_asian_width(each) in "WF") for each in head)
     ends: Sequence[int] = range(1, len(head) + 1) if head.isascii() else list(widths)
-    return line if not line or ends[-1] <= limit else f"{line[: bisect_left(ends, limit)].rstrip()}…"
+    return (
+        line if not line or ends[-1] <= limit else f"{line[: bisect_left(ends, limit)].rstrip()}…"
+    )
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return ", ".join(names[:most]) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )

@@ -62,10 +62,14 @@ class ToolError(ToolsiftError):
         details: More fields for the model to read.
     """
 
-    def __init__(self, message: str, *, code: str = "tool_failed", fix: str = "", **details: Any) -> None:
+    def __init__(
+        self, message: str, *, code: str = "tool_failed", fix: str = "", **details: Any
+    ) -> None:
         super().__init__(message)
         self.code, self.details = code, details
-        self.fix = fix or "Correct the arguments if they are the cause, or tell the user what failed."
+        self.fix = (
+            fix or "Correct the arguments if they are the cause, or tell the user what failed."
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {"error": self.code, "message": str(self), "fix": self.fix, **self.details}

@@ -15,9 +15,9 @@ from splits import read_splits
 from train_ranker import fit, samples_of
 
 from toolsift import Router
-from toolsift.ranking._evidence import gather
+from toolsift.messages._request import read_request
+from toolsift.ranking._features import gather
 from toolsift.ranking._ranker import ranker_weights
-from toolsift.ranking._request import read_request
 
 # A feature is left out if its name has one of the marks in it, and a view if it has the flag.
 PARTS = {
@@ -36,8 +36,13 @@ def report(title, samples, score):
         if sample.needed and sample.group.startswith("plain"):
             hits = sample.right[np.argsort(-score(sample))]
             for key in ("all", sample.group.split()[1]):
-                recalls[key].append((hits[:1].sum() / sample.needed, hits[:5].sum() / sample.needed))
-    cells = [" / ".join(f"{100 * r:.1f}" for r in np.mean(recalls[key], axis=0)) for key in ("all", *KINDS)]
+                recalls[key].append(
+                    (hits[:1].sum() / sample.needed, hits[:5].sum() / sample.needed)
+                )
+    cells = [
+        " / ".join(f"{100 * r:.1f}" for r in np.mean(recalls[key], axis=0))
+        for key in ("all", *KINDS)
+    ]
     print("|", " | ".join([title, *cells]), "|", flush=True)
 
 
@@ -47,17 +52,34 @@ def ranked_by(weights):
 
 def without(pairs, gates, flag, sample):
     kept = sample.gates @ flag == 0
-    boundaries = sample.boundaries and replace(sample.boundaries, features=sample.boundaries.features[kept])
-    return replace(sample, pairs=sample.pairs[kept] * pairs, gates=sample.gates[kept] * gates, boundaries=boundaries)
+    boundaries = sample.boundaries and replace(
+        sample.boundaries, features=sample.boundaries.features[kept]
+    )
+    return replace(
+        sample,
+        pairs=sample.pairs[kept] * pairs,
+        gates=sample.gates[kept] * gates,
+        boundaries=boundaries,
+    )
 
 
 def main(public):
     splits = read_splits(public)
-    print("| Recall@1 / Recall@5 | all |", " | ".join(KINDS), "|\n" + "|---" * (2 + len(KINDS)) + "|")
+    print(
+        "| Recall@1 / Recall@5 | all |", " | ".join(KINDS), "|\n" + "|---" * (2 + len(KINDS)) + "|"
+    )
     held_out, training = samples_of(splits.validation), samples_of(splits.ranker)
     report("Everything", held_out, ranked_by(ranker_weights("tuned")))
-    report("Stock encoders", samples_of(splits.validation, **STOCK), ranked_by(ranker_weights("generic")))
-    report("Without boundaries", [replace(s, boundaries=None) for s in held_out], ranked_by(ranker_weights("tuned")))
+    report(
+        "Stock encoders",
+        samples_of(splits.validation, **STOCK),
+        ranked_by(ranker_weights("generic")),
+    )
+    report(
+        "Without boundaries",
+        [replace(s, boundaries=None) for s in held_out],
+        ranked_by(ranker_weights("tuned")),
+    )
     report("Cosine alone", held_out, lambda sample: sample.pairs[0, :, 0])
 
     snapshot = Router([{"name": "any"}])._snapshot
@@ -68,7 +90,9 @@ def main(public):
             for group in (names.pairs, names.gates)
         )
         change = partial(without, pairs, gates, np.float32([name == flag for name in names.gates]))
-        report(f"Without {part}", map(change, held_out), ranked_by(fit(list(map(change, training)))))
+        report(
+            f"Without {part}", map(change, held_out), ranked_by(fit(list(map(change, training))))
+        )
 
 
 if __name__ == "__main__":

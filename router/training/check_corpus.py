@@ -15,7 +15,7 @@ from pathlib import Path
 from corpus import Labelled, read_corpus
 
 from toolsift.catalog import read_documents
-from toolsift.ranking._request import read_request
+from toolsift.messages._request import read_request
 
 SHORTEST = 5  # In words. Shorter texts, such as "go ahead" or "Delete a file.", meet by chance.
 MOST_SHARED = 0.5
@@ -46,7 +46,9 @@ def overlaps(corpus: list[Labelled], texts: set[str]) -> Iterator[tuple[str, str
         ours = [tool["description"] for tool in catalog.tools]
         for text in ours + [read_request(case.request).latest for case in catalog.cases]:
             own = triples(text)
-            for other, shared in Counter(other for triple in own for other in holders.get(triple, ())).items():
+            for other, shared in Counter(
+                other for triple in own for other in holders.get(triple, ())
+            ).items():
                 if shared > MOST_SHARED * max(len(own), sizes[other]):
                     yield catalog.name, text, other
                     break
@@ -56,12 +58,20 @@ def main(paths: list[str]) -> int:
     corpus = read_corpus()
     requests = {str(case.request) for catalog in corpus for case in catalog.cases}
     chinese = sum(
-        bool(re.search("[\u4e00-\u9fff]", text)) and not re.search("[\u3040-\u30ff]", text) for text in requests
+        bool(re.search("[\u4e00-\u9fff]", text)) and not re.search("[\u3040-\u30ff]", text)
+        for text in requests
     )
     print(f"{len(corpus)} catalogs, {sum(len(catalog.tools) for catalog in corpus):,} tools")
     print(f"{len(requests):,} distinct requests, {chinese / len(requests):.1%} Chinese")
-    files = [file for path in paths for file in Path(path).rglob("*") if file.suffix in (".json", ".jsonl", ".yaml")]
-    found = list(overlaps(corpus, {text for file in files for text in strings_in(read_documents(file))}))
+    files = [
+        file
+        for path in paths
+        for file in Path(path).rglob("*")
+        if file.suffix in (".json", ".jsonl", ".yaml")
+    ]
+    found = list(
+        overlaps(corpus, {text for file in files for text in strings_in(read_documents(file))})
+    )
     for name, text, other in found:
         print(f"{name}: {text!r} overlaps {other!r}")
     print(f"{len(found)} overlaps with {len(files)} files")

@@ -51,26 +51,48 @@ def read_catalog(path: Path) -> Labelled:
         else:
             expected = tuple(dict.fromkeys(name.strip() for name in fields[0].split(" + ")))
             talk = section in ("followup", "switch")
-            cases.append(Case(conversation(fields[-1].split(" >> ")) if talk else fields[-1], expected, section))
+            cases.append(
+                Case(
+                    conversation(fields[-1].split(" >> ")) if talk else fields[-1],
+                    expected,
+                    section,
+                )
+            )
     return Labelled(path.stem, tools, cases)
 
 
 def read_suite(folder: Path) -> Labelled:
     tools, rows = (
-        [json.loads(line) for line in (folder / name).read_text(encoding="utf-8").split("\n") if line]
+        [
+            json.loads(line)
+            for line in (folder / name).read_text(encoding="utf-8").split("\n")
+            if line
+        ]
         for name in ("tools.jsonl", "cases.jsonl")
     )
-    cases = [Case(row.get("query") or row["messages"], tuple(row["expected"]), "public") for row in rows]
+    cases = [
+        Case(row.get("query") or row["messages"], tuple(row["expected"]), "public") for row in rows
+    ]
     return Labelled(folder.name, tools, cases)
 
 
 def _tool(name: str, description: str, parameters: str = "") -> dict[str, Any]:
     properties = {}
     for parameter in re.split("[;；]", parameters):
-        if found := re.match(r"\s*([^\s:：(（]+)\s*(?:[(（](.*?)[)）])?\s*[:：]?\s*(.*)", parameter):
-            schema = {"type": "string", "description": found[3], "enum": found[2] and found[2].split("/")}
+        if found := re.match(
+            r"\s*([^\s:：(（]+)\s*(?:[(（](.*?)[)）])?\s*[:：]?\s*(.*)", parameter
+        ):
+            schema = {
+                "type": "string",
+                "description": found[3],
+                "enum": found[2] and found[2].split("/"),
+            }
             properties[found[1]] = {key: value for key, value in schema.items() if value}
-    return {"name": name, "description": description, "parameters": {"type": "object", "properties": properties}}
+    return {
+        "name": name,
+        "description": description,
+        "parameters": {"type": "object", "properties": properties},
+    }
 
 
 def conversation(turns: list[str]) -> list[dict[str, Any]]:
@@ -80,7 +102,10 @@ def conversation(turns: list[str]) -> list[dict[str, Any]]:
             function = {"name": call[1], "arguments": "{}"}
             identifier = f"call_{len(messages)}"
             messages += [
-                {"role": "assistant", "tool_calls": [{"id": identifier, "type": "function", "function": function}]},
+                {
+                    "role": "assistant",
+                    "tool_calls": [{"id": identifier, "type": "function", "function": function}],
+                },
                 {"role": "tool", "tool_call_id": identifier, "content": "ok"},
             ]
             turn = turn[call.end() :]

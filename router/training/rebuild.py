@@ -37,14 +37,22 @@ def train_rankers(splits: Splits) -> None:
 STEPS = {
     "language": train_language,
     "terms": train_terms,
-    "english": lambda splits: train_encoder("english", splits.encoder, WEIGHTS / "english.safetensors"),
-    "multilingual": lambda splits: train_encoder("multilingual", splits.encoder, WEIGHTS / "multilingual.safetensors"),
+    "english": lambda splits: train_encoder(
+        "english", splits.encoder, WEIGHTS / "english.safetensors"
+    ),
+    "multilingual": lambda splits: train_encoder(
+        "multilingual", splits.encoder, WEIGHTS / "multilingual.safetensors"
+    ),
     "rankers": train_rankers,
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("public", type=Path, help="a folder of suites, each with tools.jsonl and cases.jsonl")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument(
+        "public", type=Path, help="a folder of suites, each with tools.jsonl and cases.jsonl"
+    )
     parser.add_argument("steps", nargs="*")
     arguments = parser.parse_args()
     if unknown := set(arguments.steps) - STEPS.keys():

@@ -15,7 +15,7 @@ from train_encoder import train_encoder
 
 from toolsift import Catalog, OnnxEncoder
 from toolsift.encoding import embed_passages
-from toolsift.ranking._text import tool_text
+from toolsift.ranking._tool_text import tool_text
 
 SIZES = (3_000, 10_000, 25_000)
 
@@ -31,7 +31,12 @@ def report(title, encoder, catalogs):
         )
         for case, cosines in zip(cases, requests @ documents.T, strict=True):
             ranks.append((cosines > cosines[tools.names.index(case.expected[0])]).sum())
-    print(f"| {title} |", " | ".join(f"{100 * np.mean(np.less(ranks, k)):.1f}" for k in (1, 5, 10)), "|", flush=True)
+    print(
+        f"| {title} |",
+        " | ".join(f"{100 * np.mean(np.less(ranks, k)):.1f}" for k in (1, 5, 10)),
+        "|",
+        flush=True,
+    )
 
 
 def main():
@@ -44,9 +49,19 @@ def main():
     for size in SIZES:
         last = np.abs(np.subtract(totals, size)).argmin()
         with tempfile.TemporaryDirectory() as folder:
-            train_encoder("english", pool[: last + 1], update := Path(folder, "update.safetensors"), epochs=1)
-            report(f"{totals[last]:,} requests, {last + 1} catalogs", OnnxEncoder(update=update), held_out)
-    report(f"Shipped: {totals[-1]:,} requests, {len(pool)} catalogs and the public suites", OnnxEncoder(), held_out)
+            train_encoder(
+                "english", pool[: last + 1], update := Path(folder, "update.safetensors"), epochs=1
+            )
+            report(
+                f"{totals[last]:,} requests, {last + 1} catalogs",
+                OnnxEncoder(update=update),
+                held_out,
+            )
+    report(
+        f"Shipped: {totals[-1]:,} requests, {len(pool)} catalogs and the public suites",
+        OnnxEncoder(),
+        held_out,
+    )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,14 @@ from pathlib import Path
 
 from corpus import Labelled, read_corpus, read_suite
 
-VALIDATION = ("property_management", "clinic", "research", "zh_office_automation", "construction", "sports_club")
+VALIDATION = (
+    "property_management",
+    "clinic",
+    "research",
+    "zh_office_automation",
+    "construction",
+    "sports_club",
+)
 # The ranker must see the encoders' scores on catalogs that they have not learnt, as it will in use.
 RANKER = (
     "online_store",
@@ -39,7 +46,18 @@ def read_splits(public: Path) -> Splits:
         [catalog for catalog in corpus if catalog.name in VALIDATION],
     )
     for suite in map(read_suite, sorted(public.iterdir())):
-        fifth = {tool["name"]: 5 * index // len(suite.tools) for index, tool in enumerate(suite.tools)}
-        for part, fifths in ((splits.encoder, (0, 3)), (splits.ranker, (1, 4)), (splits.validation, (2,))):
-            part.append(replace(suite, cases=[case for case in suite.cases if fifth[case.expected[-1]] in fifths]))
+        fifth = {
+            tool["name"]: 5 * index // len(suite.tools) for index, tool in enumerate(suite.tools)
+        }
+        for part, fifths in (
+            (splits.encoder, (0, 3)),
+            (splits.ranker, (1, 4)),
+            (splits.validation, (2,)),
+        ):
+            part.append(
+                replace(
+                    suite,
+                    cases=[case for case in suite.cases if fifth[case.expected[-1]] in fifths],
+                )
+            )
     return splits

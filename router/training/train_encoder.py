@@ -11,8 +11,7 @@ from toolsift import Catalog
 from toolsift._cache import cache_folder
 from toolsift.encoding import DiskStore, OnnxEncoder
 from toolsift.encoding._language import has_other_script
-from toolsift.ranking._request import read_request
-from toolsift.ranking._text import context_text
+from toolsift.messages._request import context_text, read_request
 from toolsift.tuning._lesson import Lesson
 from toolsift.tuning._trainer import Trainer
 
@@ -28,7 +27,9 @@ ENGLISH_SHARE = 0.3  # Of the English requests over English tools, for the multi
 def train_encoder(language: str, catalogs: list[Labelled], output: Path, **settings: float) -> None:
     stock = OnnxEncoder(language, update=False, threads=1)
     lessons = [lesson for catalog in catalogs if (lesson := _lesson(catalog, stock))]
-    print(f"{language}: {sum(len(lesson.pairs) for lesson in lessons):,} requests in {len(lessons)} catalogs")
+    print(
+        f"{language}: {sum(len(lesson.pairs) for lesson in lessons):,} requests in {len(lessons)} catalogs"
+    )
     trainer = Trainer(stock)
     losses, started = [], time.monotonic()
 
@@ -37,7 +38,8 @@ def train_encoder(language: str, catalogs: list[Labelled], output: Path, **setti
         if done % 25 == 0 or done == total:
             recent = losses[-25:]
             print(
-                f"{done}/{total} loss {sum(recent) / len(recent):.2f}, {time.monotonic() - started:.0f} s", flush=True
+                f"{done}/{total} loss {sum(recent) / len(recent):.2f}, {time.monotonic() - started:.0f} s",
+                flush=True,
             )
             trainer.save(output.with_suffix(".checkpoint"), share=KEPT[language])
 
@@ -49,10 +51,16 @@ def _lesson(catalog: Labelled, stock: OnnxEncoder) -> Lesson | None:
     rng = random.Random(catalog.name)
 
     def wanted(case) -> bool:
-        foreign = case.kind == "languages" or has_other_script(context_text(read_request(case.request)))
+        foreign = case.kind == "languages" or has_other_script(
+            context_text(read_request(case.request))
+        )
         if stock.base.language == "english":
             return catalog.english and not foreign
-        return not catalog.english or foreign or (case.kind != "public" and rng.random() < ENGLISH_SHARE)
+        return (
+            not catalog.english
+            or foreign
+            or (case.kind != "public" and rng.random() < ENGLISH_SHARE)
+        )
 
     catalog = replace(catalog, cases=list(filter(wanted, catalog.cases)))
     if not catalog.cases:

@@ -14,7 +14,7 @@ from splits import Splits
 from toolsift import Catalog
 from toolsift.encoding._base import WEIGHTS
 from toolsift.encoding._language import BUCKETS, buckets_of, has_other_script, words_in
-from toolsift.ranking._text import tool_text
+from toolsift.ranking._tool_text import tool_text
 
 
 def train_language(splits: Splits) -> None:
@@ -25,11 +25,21 @@ def train_language(splits: Splits) -> None:
         # Short runs make each word earn its own weight. Real catalogs are also full of acronyms and product names.
         for _ in range(2 if words else 0):
             run = words[rng.randrange(len(words)) :][: rng.randint(2 if foreign else 1, 4)]
-            labelled.append((run + [_acronym(rng) for _ in range(0 if foreign else rng.choice((0, 0, 1, 2)))], foreign))
+            labelled.append(
+                (
+                    run
+                    + [_acronym(rng) for _ in range(0 if foreign else rng.choice((0, 0, 1, 2)))],
+                    foreign,
+                )
+            )
         # English requests name people and places from everywhere.
         if not foreign and len(words) >= 4 and rng.random() < 0.3:
-            labelled.append((words[: rng.randint(4, 8)] + rng.sample(names, rng.randint(1, 2)), False))
-    model = LogisticRegression(C=10, class_weight={False: 1, True: 2}, max_iter=300).fit(*_features(labelled))
+            labelled.append(
+                (words[: rng.randint(4, 8)] + rng.sample(names, rng.randint(1, 2)), False)
+            )
+    model = LogisticRegression(C=10, class_weight={False: 1, True: 2}, max_iter=300).fit(
+        *_features(labelled)
+    )
     weights = np.append(model.coef_, model.intercept_).astype(np.float16)
     save_file({"weights": weights}, WEIGHTS / "language.safetensors")
     features, foreign = _features(_texts(splits.validation))
@@ -50,7 +60,13 @@ def _foreign_names(catalogs: list[Labelled]) -> list[str]:
         for case in catalog.cases
         if case.kind == "languages" or catalog.name.startswith("latin_")
     ]
-    inside = {word for text in requests if not has_other_script(text) for word in text.split()[1:] if word.istitle()}
+    inside = {
+        word
+        for text in requests
+        if not has_other_script(text)
+        for word in text.split()[1:]
+        if word.istitle()
+    }
     return sorted({name for word in inside for name in words_in(word)})
 
 
@@ -59,10 +75,15 @@ def _texts(catalogs: list[Labelled]) -> list[tuple[list[str], bool]]:
     texts = []
     for catalog in catalogs:
         latin = catalog.name.startswith("latin_")
-        texts += [(tool.description if latin else tool_text(tool), latin) for tool in Catalog(catalog.tools)]
+        texts += [
+            (tool.description if latin else tool_text(tool), latin)
+            for tool in Catalog(catalog.tools)
+        ]
         texts += [(case.request, latin or case.kind == "languages") for case in catalog.cases]
     return [
-        (words_in(text), foreign) for text, foreign in texts if isinstance(text, str) and not has_other_script(text)
+        (words_in(text), foreign)
+        for text, foreign in texts
+        if isinstance(text, str) and not has_other_script(text)
     ]
 
 
@@ -74,5 +95,7 @@ def _features(labelled: list[tuple[list[str], bool]]):
         for bucket in buckets_of(word)
     ]
     values, rows, columns = zip(*cells, strict=True)
-    features = coo_array((values, (np.int32(rows), np.int32(columns))), shape=(len(labelled), BUCKETS))
+    features = coo_array(
+        (values, (np.int32(rows), np.int32(columns))), shape=(len(labelled), BUCKETS)
+    )
     return features.tocsr(), np.array([foreign for _, foreign in labelled])

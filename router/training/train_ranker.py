@@ -12,10 +12,10 @@ from corpus import Case, Labelled, conversation
 from safetensors.numpy import save_file
 
 from toolsift import Router
+from toolsift.messages._request import read_request
 from toolsift.ranking._boundaries import Boundaries
-from toolsift.ranking._evidence import gather
+from toolsift.ranking._features import gather
 from toolsift.ranking._ranker import forward, inputs_of
-from toolsift.ranking._request import read_request
 from toolsift.ranking._select import FEWEST, MOST
 
 HIDDEN, BOUNDARY_HIDDEN = 24, 8
@@ -42,29 +42,41 @@ def samples_of(catalogs: Sequence[Labelled], **encoders) -> list[Sample]:
         for router, cases, group in _situations(catalog, catalogs, encoders):
             snapshot = router._snapshot
             for case in cases:
-                evidence = gather(snapshot, read_request(case.request), allowed=None, depth=MOST, wanted=())
-                right = np.isin(evidence.tools, snapshot.positions_of(router.catalog[name] for name in case.expected))
+                evidence = gather(
+                    snapshot, read_request(case.request), allowed=None, depth=MOST, wanted=()
+                )
+                right = np.isin(
+                    evidence.tools,
+                    snapshot.positions_of(router.catalog[name] for name in case.expected),
+                )
                 weight = 2.0 if case.kind == "public" else 1.0
                 inputs = (*inputs_of(evidence), evidence.boundaries)
-                samples.append(Sample(*inputs, right, len(case.expected), weight, f"{group} {case.kind}"))
+                samples.append(
+                    Sample(*inputs, right, len(case.expected), weight, f"{group} {case.kind}")
+                )
     return samples
 
 
-def _situations(catalog: Labelled, others: Sequence[Labelled], encoders) -> Iterator[tuple[Router, list[Case], str]]:
+def _situations(
+    catalog: Labelled, others: Sequence[Labelled], encoders
+) -> Iterator[tuple[Router, list[Case], str]]:
     """The catalog as it is; among another's tools; with examples on all of it; and with examples on a part."""
     rng = random.Random(catalog.name)
     router = Router(catalog.tools, **encoders)
     plain = [case for case in catalog.cases if isinstance(case.request, str) and case.expected]
     yield (
         router,
-        catalog.cases + [_after_others(case, plain, rng) for case in rng.sample(plain, len(plain) // 5)],
+        catalog.cases
+        + [_after_others(case, plain, rng) for case in rng.sample(plain, len(plain) // 5)],
         "plain",
     )
     if catalog.cases[0].kind == "public":
         # Public requests for one tool share words, as those in real logs do. The corpus's avoid that.
         shown, asked = catalog.cases[0::2], catalog.cases[1::2]
         taught = router.frozen()
-        taught.learn({"query": case.request, "expected": case.expected} for case in shown if case in plain)
+        taught.learn(
+            {"query": case.request, "expected": case.expected} for case in shown if case in plain
+        )
         yield taught, asked, "taught"
         return
 
@@ -75,7 +87,11 @@ def _situations(catalog: Labelled, others: Sequence[Labelled], encoders) -> Iter
     names = {tool.original_name for tool in mixed.catalog if tool.source}
     yield (
         mixed,
-        [case for case in rng.sample(catalog.cases, 200 if chinese else 50) if names.isdisjoint(case.expected)],
+        [
+            case
+            for case in rng.sample(catalog.cases, 200 if chinese else 50)
+            if names.isdisjoint(case.expected)
+        ],
         "mixed",
     )
 
@@ -94,17 +110,27 @@ def _situations(catalog: Labelled, others: Sequence[Labelled], encoders) -> Iter
         taught = router.frozen()
         taught.learn({"query": case.request, "expected": case.expected} for case in shown)
         # Every tool is asked for equally often, or the ranker would learn that tools with examples are wanted less.
-        asked = [rng.choice([case for case in cases if case not in shown]) for cases in by_tool.values()]
-        others_asked = [case for case in catalog.cases if case.kind not in ("single", "negation", "languages")]
+        asked = [
+            rng.choice([case for case in cases if case not in shown]) for cases in by_tool.values()
+        ]
+        others_asked = [
+            case for case in catalog.cases if case.kind not in ("single", "negation", "languages")
+        ]
         yield taught, asked + rng.sample(others_asked, 50), "taught"
 
 
 def _after_others(case: Case, pool: list[Case], rng: random.Random) -> Case:
     """The case as a conversation's last turn. The earlier ones are on other topics, on the same one, or repeat it."""
     same = [other for other in pool if other.expected == case.expected]
-    earlier = rng.choices(rng.choice((pool, pool, same, [*same, *rng.sample(pool, len(same))])), k=rng.randint(1, 3))
+    earlier = rng.choices(
+        rng.choice((pool, pool, same, [*same, *rng.sample(pool, len(same))])), k=rng.randint(1, 3)
+    )
     replies = rng.choice(("", "Done.", "{}Done."))  # Some callers pass the user's turns alone.
-    turns = [part for turn in earlier for part in (turn.request, replies.replace("{}", f"{{{turn.expected[0]}}}"))]
+    turns = [
+        part
+        for turn in earlier
+        for part in (turn.request, replies.replace("{}", f"{{{turn.expected[0]}}}"))
+    ]
     return Case(conversation([*turns, case.request]), case.expected, case.kind)
 
 
@@ -114,15 +140,27 @@ class Network(torch.nn.Module):
     def __init__(self, pairs: int, gates: int, boundaries: int, hidden: int) -> None:
         super().__init__()
         line = torch.nn.Linear
-        self.pair, self.context, self.vote = line(pairs, hidden), line(gates, hidden), line(hidden, 1)
+        self.pair, self.context, self.vote = (
+            line(pairs, hidden),
+            line(gates, hidden),
+            line(hidden, 1),
+        )
         self.direct = line(pairs, 1)
         self.view, self.gate, self.fit = line(gates, hidden), line(hidden, 1), line(hidden, 1)
         self.boundary, self.doubt = line(boundaries, BOUNDARY_HIDDEN), line(BOUNDARY_HIDDEN, 1)
 
     def forward(self, pairs, gates, real, boundaries, bounded, heirs):
         hidden = (self.pair(pairs) + self.context(gates)[:, :, None]).relu()
-        votes = (self.vote(hidden) + self.direct(pairs))[..., 0].masked_fill(~real[:, None], -1e4).softmax(2)
-        lost = votes * self.doubt(self.boundary(boundaries).relu())[..., 0].clamp(max=12).sigmoid() * bounded[:, None]
+        votes = (
+            (self.vote(hidden) + self.direct(pairs))[..., 0]
+            .masked_fill(~real[:, None], -1e4)
+            .softmax(2)
+        )
+        lost = (
+            votes
+            * self.doubt(self.boundary(boundaries).relu())[..., 0].clamp(max=12).sigmoid()
+            * bounded[:, None]
+        )
         votes = votes - lost + lost @ (heirs[..., None] == torch.arange(real.shape[1])).float()
         summary = self.view(gates).relu()
         shares = self.gate(summary)[..., 0].softmax(1)
@@ -130,12 +168,23 @@ class Network(torch.nn.Module):
         return (scores + 1e-12).log(), (shares.detach() * self.fit(summary)[..., 0]).sum(1)
 
 
-def fit(samples: Sequence[Sample], *, hidden: int = HIDDEN, epochs: int = 12, decay: float = 0.1, seed: int = 0):
+def fit(
+    samples: Sequence[Sample],
+    *,
+    hidden: int = HIDDEN,
+    epochs: int = 12,
+    decay: float = 0.1,
+    seed: int = 0,
+):
     torch.manual_seed(seed)
     rng = random.Random(seed)
-    pairs = np.concatenate([sample.pairs.reshape(-1, sample.pairs.shape[2]) for sample in samples[::7]])
+    pairs = np.concatenate(
+        [sample.pairs.reshape(-1, sample.pairs.shape[2]) for sample in samples[::7]]
+    )
     gates = np.concatenate([sample.gates for sample in samples])
-    boundaries = np.concatenate([sample.boundaries.features[0] for sample in samples if sample.boundaries])
+    boundaries = np.concatenate(
+        [sample.boundaries.features[0] for sample in samples if sample.boundaries]
+    )
     # A feature that is mostly zero is scaled by the values that it does take.
     scales = [
         (values.mean(0), np.maximum(values.std(0) / np.sqrt((values != 0).mean(0) + 1e-3), 1e-3))
@@ -144,7 +193,9 @@ def fit(samples: Sequence[Sample], *, hidden: int = HIDDEN, epochs: int = 12, de
     batches = list(_batches(samples, scales))
     network = Network(pairs.shape[1], gates.shape[1], boundaries.shape[1], hidden)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=decay)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, total_steps=epochs * len(batches), pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, 1e-2, total_steps=epochs * len(batches), pct_start=0.1
+    )
     for _ in range(epochs):
         for *inputs, target, served, weight in rng.sample(batches, len(batches)):
             scores, fits = network(*inputs)
@@ -181,19 +232,29 @@ def _batches(samples: Sequence[Sample], scales) -> Iterator[tuple[torch.Tensor, 
             part = group[start : start + 64]
             most = max(len(sample.right) for sample in part)
             pairs = np.zeros((len(part), views, most, len(pair_mean)), np.float32)
-            real, target = np.zeros((len(part), most), bool), np.zeros((len(part), most), np.float32)
+            real, target = (
+                np.zeros((len(part), most), bool),
+                np.zeros((len(part), most), np.float32),
+            )
             boundaries = np.zeros((len(part), views, most, len(boundary_mean)), np.float32)
             bounded, heirs = np.zeros_like(real), np.full(real.shape, -1)
             for row, sample in enumerate(part):
                 if own := sample.boundaries:
-                    boundaries[row][:, own.holders] = (own.features - boundary_mean) / boundary_spread
+                    boundaries[row][:, own.holders] = (
+                        own.features - boundary_mean
+                    ) / boundary_spread
                     bounded[row, own.holders], heirs[row, own.holders] = True, own.heirs
                 count = len(sample.right)
                 pairs[row, :, :count] = (sample.pairs - pair_mean) / pair_spread
                 real[row, :count], target[row, :count] = True, sample.right / max(1, sample.needed)
             gates = np.float32([(sample.gates - gate_mean) / gate_spread for sample in part])
             served, weight = np.float32([(sample.needed > 0, sample.weight) for sample in part]).T
-            yield tuple(map(torch.tensor, (pairs, gates, real, boundaries, bounded, heirs, target, served, weight)))
+            yield tuple(
+                map(
+                    torch.tensor,
+                    (pairs, gates, real, boundaries, bounded, heirs, target, served, weight),
+                )
+            )
 
 
 def train_ranker(catalogs: Sequence[Labelled], output: Path, **encoders) -> None:

@@ -9,15 +9,21 @@ from splits import Splits
 from toolsift import Catalog
 from toolsift.encoding._base import WEIGHTS
 from toolsift.ranking._terms import TERM_BUCKETS, terms_of
-from toolsift.ranking._text import tool_text
+from toolsift.ranking._tool_text import tool_text
 
 PRIOR, PRIOR_CATALOGS = 0.5, 4
 
 
 def train_terms(splits: Splits) -> None:
-    evidence, votes = np.full(TERM_BUCKETS, PRIOR * PRIOR_CATALOGS), np.full(TERM_BUCKETS, float(PRIOR_CATALOGS))
+    evidence, votes = (
+        np.full(TERM_BUCKETS, PRIOR * PRIOR_CATALOGS),
+        np.full(TERM_BUCKETS, float(PRIOR_CATALOGS)),
+    )
     for catalog in splits.encoder:
-        held = {tool.name: terms_of(f"{tool_text(tool)} {tool.description}") for tool in Catalog(catalog.tools)}
+        held = {
+            tool.name: terms_of(f"{tool_text(tool)} {tool.description}")
+            for tool in Catalog(catalog.tools)
+        }
         holders = Counter(term for terms in held.values() for term in terms)
         hits, chances = Counter(), Counter()
         for case in catalog.cases:

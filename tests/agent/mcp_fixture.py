@@ -22,7 +22,9 @@ def page(cursor):
         }
         for name in NAMES[start : start + PAGE]
     ]
-    return {"tools": tools} | ({"nextCursor": str(start + PAGE) if start else ""} if NAMES[start + PAGE :] else {})
+    return {"tools": tools} | (
+        {"nextCursor": str(start + PAGE) if start else ""} if NAMES[start + PAGE :] else {}
+    )
 
 
 def run(name, arguments):
@@ -50,7 +52,10 @@ def answer(message):
     method, params = message.get("method"), message.get("params") or {}
     reply = {"jsonrpc": "2.0", "id": message["id"]}
     if method == "initialize":
-        about = {"capabilities": {"tools": {"listChanged": True}}, "serverInfo": {"name": "x", "version": "1"}}
+        about = {
+            "capabilities": {"tools": {"listChanged": True}},
+            "serverInfo": {"name": "x", "version": "1"},
+        }
         return reply | {"result": {"protocolVersion": "2025-11-25", **about}}
     if method == "tools/list":
         return reply | {"result": page(params.get("cursor"))}
@@ -65,7 +70,10 @@ def legacy():
         if "id" in message and name != "hang":
             print(json.dumps(answer(message)), flush=True)
         if name in ("grow", "shrink"):
-            print(json.dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}), flush=True)
+            print(
+                json.dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}),
+                flush=True,
+            )
 
 
 def modern():
@@ -87,7 +95,12 @@ def modern():
             await bus.publish(ToolsListChanged())
         return mcp_types.CallToolResult.model_validate(result)
 
-    return Server("x", on_list_tools=list_tools, on_call_tool=call_tool, on_subscriptions_listen=ListenHandler(bus))
+    return Server(
+        "x",
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_subscriptions_listen=ListenHandler(bus),
+    )
 
 
 if __name__ == "__main__" and sys.argv[1] == "legacy":

@@ -35,7 +35,9 @@ def router():
 @pytest.fixture
 def small(provider, api):
     """An agent over a few functions."""
-    return lambda *tools, **options: Agent(Router(tools), client=provider.client(), model="m", api=api, **options)
+    return lambda *tools, **options: Agent(
+        Router(tools), client=provider.client(), model="m", api=api, **options
+    )
 
 
 @pytest.fixture
@@ -77,17 +79,33 @@ def test_every_way_to_run_gives_the_same_history(provider, api, way, asynchronou
     agent = Agent(Router([add]), client=client, model="m", api=api, instructions="Be brief.")
 
     async def main():
-        return [await agent.arun("Add")] if way == "arun" else [event async for event in agent.stream("Add")]
+        return (
+            [await agent.arun("Add")]
+            if way == "arun"
+            else [event async for event in agent.stream("Add")]
+        )
 
-    events = asyncio.run(main()) if way[0] == "a" else [agent.run("Add")] if way == "run" else list(agent.stream("Add"))
+    events = (
+        asyncio.run(main())
+        if way[0] == "a"
+        else [agent.run("Add")]
+        if way == "run"
+        else list(agent.stream("Add"))
+    )
     result = events[-1]
     assert (result.text, results(provider.requests[1])) == ("3 and 6, 好的。", ["3", "6"])
     assert result.usage.output_tokens == 10
     assert tool_names(provider.requests[0]) == ["add"]
     system, *history = provider.requests[1]["messages" if api == "chat" else "input"]
-    assert (system["content"], history) == ("Be brief.", json.loads(json.dumps(result.messages[:-1])))
+    assert (system["content"], history) == (
+        "Be brief.",
+        json.loads(json.dumps(result.messages[:-1])),
+    )
     if "stream" in way:
-        assert "".join(event.text for event in events if isinstance(event, Text)) == "Adding.3 and 6, 好的。"
+        assert (
+            "".join(event.text for event in events if isinstance(event, Text))
+            == "Adding.3 and 6, 好的。"
+        )
         kinds = [type(event) for event in events if not isinstance(event, Text)]
         assert kinds == [Selected, Call, Call, Outcome, Outcome, Selected, Result]
 
@@ -96,7 +114,9 @@ def test_every_way_to_run_gives_the_same_history(provider, api, way, asynchronou
 def test_unknown_fields_are_replayed(provider, api, small, stream):
     signed = call("now") | {"extra_content": {"google": {"thought_signature": "abc"}}}
     reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "xyz"}
-    provider.script(Reply(calls=[signed], extra={"reasoning_content": "Hm."}, items=[reasoning]), "Noon.")
+    provider.script(
+        Reply(calls=[signed], extra={"reasoning_content": "Hm."}, items=[reasoning]), "Noon."
+    )
     agent = small(now)
     list(agent.stream("Time?")) if stream else agent.run("Time?")
     if api == "chat":
@@ -120,10 +140,24 @@ def test_mistakes_go_back_to_the_model_and_spare_the_other_calls(provider, small
     def exits():
         raise SystemExit(2)
 
-    wrong = [call("add", '{"a": 1'), call("add", a="x", c=1), call("add", "[1]"), call("ad"), call("broken")]
-    provider.script(Reply(calls=[*wrong, call("refuses"), call("exits"), call("add", a=2)]), "Sorry.")
+    wrong = [
+        call("add", '{"a": 1'),
+        call("add", a="x", c=1),
+        call("add", "[1]"),
+        call("ad"),
+        call("broken"),
+    ]
+    provider.script(
+        Reply(calls=[*wrong, call("refuses"), call("exits"), call("add", a=2)]), "Sorry."
+    )
     result = small(add, broken, refuses, exits).run("Go")
-    assert errors(result) == ["invalid_json", *["invalid_arguments"] * 2, "unknown_tool", *["tool_failed"] * 3, ""]
+    assert errors(result) == [
+        "invalid_json",
+        *["invalid_arguments"] * 2,
+        "unknown_tool",
+        *["tool_failed"] * 3,
+        "",
+    ]
     assert ran == [(2, 1)]
     told = [json.loads(text) for text in results(provider.requests[1])[:-1]]
     assert all(each["fix"] and "Traceback" not in each["message"] for each in told)
@@ -136,13 +170,18 @@ def test_mistakes_go_back_to_the_model_and_spare_the_other_calls(provider, small
 
 
 def test_no_arguments_has_many_forms_and_ids_are_made_unique(provider, small):
-    provider.script(Reply(calls=[call("now", text) | {"id": "same"} for text in ("", "null", "{}", " ")]), "Noon.")
+    provider.script(
+        Reply(calls=[call("now", text) | {"id": "same"} for text in ("", "null", "{}", " ")]),
+        "Noon.",
+    )
     assert errors(small(now).run("Time?")) == [""] * 4
     assert ran == ["now"] * 4
 
 
 def test_a_name_that_a_server_would_refuse_is_not_replayed(provider, small):
-    provider.script(Reply(calls=[call("multi_tool_use.parallel"), call(""), call("x" * 99)]), "Sorry.")
+    provider.script(
+        Reply(calls=[call("multi_tool_use.parallel"), call(""), call("x" * 99)]), "Sorry."
+    )
     assert errors(small(now).run("Time?")) == ["unknown_tool"] * 3
 
 
@@ -155,7 +194,10 @@ def test_an_interrupt_in_a_handler_stops_that_run_and_no_other(provider, small):
     run = agent.stream("Go")
     with pytest.raises(KeyboardInterrupt):
         list(run)
-    assert [json.loads(text)["error"] for text in results({"messages": run.messages})] == ["interrupted", "not_run"]
+    assert [json.loads(text)["error"] for text in results({"messages": run.messages})] == [
+        "interrupted",
+        "not_run",
+    ]
     assert (agent.run(run.messages).text, ran) == ("2", [(1, 1)])
 
 
@@ -168,16 +210,26 @@ def test_handlers_get_typed_values_and_the_hook_sees_them(provider, small):
 
     seen = []
     provider.script(
-        Reply(calls=[call("Booking", day="2030-01-02"), call("remove", day="2031-01-01", json="yes")]), "Ok"
+        Reply(
+            calls=[call("Booking", day="2030-01-02"), call("remove", day="2031-01-01", json="yes")]
+        ),
+        "Ok",
     )
     handlers = {"Booking": lambda booking: booking.day.year}
-    small(Booking, remove, handlers=handlers, approve=lambda call: not seen.append(call.arguments)).run("Go")
+    small(
+        Booking, remove, handlers=handlers, approve=lambda call: not seen.append(call.arguments)
+    ).run("Go")
     assert results(provider.requests[1]) == ["2030", "[2031,true]"]
     assert seen[1]["json"] is True
 
 
 def test_calls_overlap_up_to_the_limit_and_keep_their_context(provider, small):
-    barrier, user, running, most = threading.Barrier(2, timeout=20), contextvars.ContextVar("user"), [], []
+    barrier, user, running, most = (
+        threading.Barrier(2, timeout=20),
+        contextvars.ContextVar("user"),
+        [],
+        [],
+    )
 
     def blocking():
         running.append(1)
@@ -227,7 +279,8 @@ def test_a_cut_off_call_never_runs(provider, small):
 
 
 @pytest.mark.parametrize(
-    ("api", "limit"), [("responses", "max_output_tokens"), ("chat", "max_completion_tokens"), ("chat", "max_tokens")]
+    ("api", "limit"),
+    [("responses", "max_output_tokens"), ("chat", "max_completion_tokens"), ("chat", "max_tokens")],
 )
 def test_a_reply_that_used_every_token_counts_as_cut_off(provider, small, limit):
     provider.script(Reply(calls=[call("now", "")]), "Sorry.")
@@ -235,8 +288,14 @@ def test_a_reply_that_used_every_token_counts_as_cut_off(provider, small, limit)
 
 
 def test_a_call_beside_its_prerequisite_goes_back(provider, small):
-    provider.script(Reply(calls=[call("add", a=1), call("now")]), Reply(calls=[call("add", a=12)]), "Done.")
-    assert errors(small(now, Tool.from_function(add, requires=["now"])).run("Go")) == ["prerequisite_pending", "", ""]
+    provider.script(
+        Reply(calls=[call("add", a=1), call("now")]), Reply(calls=[call("add", a=12)]), "Done."
+    )
+    assert errors(small(now, Tool.from_function(add, requires=["now"])).run("Go")) == [
+        "prerequisite_pending",
+        "",
+        "",
+    ]
     assert ran == ["now", (12, 1)]
 
 
@@ -247,8 +306,12 @@ def test_large_and_odd_results_are_made_fit(provider, small):
         return next(values)
 
     provider.script(Reply(calls=[call("give") for _ in range(5)]), "Done.")
-    assert errors(small(give, max_result_chars=100, parallel_tool_calls=False).run("Go")) == [""] * 5
-    assert results(provider.requests[1])[0].startswith("好" * 100 + "\n[The result was cut to its first 100 of 500")
+    assert (
+        errors(small(give, max_result_chars=100, parallel_tool_calls=False).run("Go")) == [""] * 5
+    )
+    assert results(provider.requests[1])[0].startswith(
+        "好" * 100 + "\n[The result was cut to its first 100 of 500"
+    )
 
 
 @pytest.mark.parametrize(
@@ -257,7 +320,11 @@ def test_large_and_odd_results_are_made_fit(provider, small):
         "get_violin",
         {"type": "function", "name": "get_violin"},
         {"type": "function", "function": {"name": "get_violin"}},
-        {"type": "allowed_tools", "mode": "required", "tools": [{"type": "function", "name": "get_violin"}]},
+        {
+            "type": "allowed_tools",
+            "mode": "required",
+            "tools": [{"type": "function", "name": "get_violin"}],
+        },
     ],
 )
 def test_a_forced_choice_is_offered_held_to_and_then_let_go(provider, large, choice):
@@ -273,7 +340,12 @@ def test_required_and_none(provider, small):
     provider.script(Reply(calls=[call("now")]), "Noon.", Reply(calls=[call("now")]), "No.")
     small(now, tool_choice="required").run("Time?")
     assert errors(small(now).run("Time?", tool_choice="none")) == ["not_allowed"]
-    assert [request["tool_choice"] for request in provider.requests] == ["required", "auto", "none", "none"]
+    assert [request["tool_choice"] for request in provider.requests] == [
+        "required",
+        "auto",
+        "none",
+        "none",
+    ]
 
 
 def test_a_search_recovers_a_miss(provider, large):
@@ -294,12 +366,24 @@ def test_a_search_recovers_a_miss(provider, large):
 def test_a_fixed_list_gets_tools_through_the_conversation(provider, api, large, options):
     seen = []
     agent = large(approve=lambda call: not seen.append((call.name, call.arguments)), **options)
-    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "format": "anthropic-claude-v1", "signature": "s"}
-    signed = Reply("Cold.", extra={"thinking_blocks": [{"type": "thinking", "signature": "s"}]}, items=[thought])
+    thought = {
+        "type": "reasoning",
+        "id": "rs_1",
+        "summary": [],
+        "format": "anthropic-claude-v1",
+        "signature": "s",
+    }
+    signed = Reply(
+        "Cold.",
+        extra={"thinking_blocks": [{"type": "thinking", "signature": "s"}]},
+        items=[thought],
+    )
     provider.script("Cold." if options else signed)
     messages = agent.run([ask("weather")]).messages
     new = outside(provider.requests[0])
-    provider.script(Reply(calls=[call("call_tool", name=f"get_{new}", arguments={"text": "x"})]), "Done.")
+    provider.script(
+        Reply(calls=[call("call_tool", name=f"get_{new}", arguments={"text": "x"})]), "Done."
+    )
     result = agent.run([*messages, ask(new)])
     first, second, third = provider.requests
     field = "messages" if api == "chat" else "input"
@@ -307,7 +391,11 @@ def test_a_fixed_list_gets_tools_through_the_conversation(provider, api, large, 
     assert f"\nget_{new}({{text?: string}}): Look up the {new}." in second[field][-1]["content"]
     assert all(message in third[field] for message in messages)
     assert third[field][: len(second[field])] == second[field]
-    assert (seen, ran, result.messages[len(messages)]) == ([(f"get_{new}", {"text": "x"})], [new], ask(new))
+    assert (seen, ran, result.messages[len(messages)]) == (
+        [(f"get_{new}", {"text": "x"})],
+        [new],
+        ask(new),
+    )
 
 
 @pytest.mark.parametrize("api", ["chat"])
@@ -315,17 +403,32 @@ def test_a_search_under_signed_thinking_changes_nothing_and_defines_each_tool_on
     search = [call("search_tools", query="get_violin", limit=1) for _ in range(2)]
     signed = {"thinking_blocks": [{"type": "thinking", "signature": "s"}]}
     relayed = call("call_tool", name="get_violin")
-    provider.script(Reply(calls=search[:1], extra=signed), Reply(calls=[search[1], relayed]), "Done.")
+    provider.script(
+        Reply(calls=search[:1], extra=signed), Reply(calls=[search[1], relayed]), "Done."
+    )
     assert errors(large(k=1).run([ask("weather")])) == ["", "", ""]
-    assert {tuple(tool_names(each)) for each in provider.requests} == {("search_tools", "get_weather", "call_tool")}
+    assert {tuple(tool_names(each)) for each in provider.requests} == {
+        ("search_tools", "get_weather", "call_tool")
+    }
     first, again = (json.loads(text)["tools"] for text in results(provider.requests[2])[:2])
-    assert first == [{"name": "get_violin", "description": "Look up the violin.", "parameters": "{text?: string}"}]
+    assert first == [
+        {
+            "name": "get_violin",
+            "description": "Look up the violin.",
+            "parameters": "{text?: string}",
+        }
+    ]
     assert again == [{"name": "get_violin", "see": "above"}]
 
 
 @pytest.mark.parametrize("api", ["responses"])
 def test_native_loading(provider, large):
-    search = {"type": "tool_search_call", "execution": "client", "call_id": "s1", "arguments": {"query": "poem"}}
+    search = {
+        "type": "tool_search_call",
+        "execution": "client",
+        "call_id": "s1",
+        "arguments": {"query": "poem"},
+    }
     provider.script("Cold.", Reply(items=[search]), Reply(calls=[call("get_poem")]), "Done.")
     agent = large(loading="native")
     messages = agent.run([ask("weather")]).messages
@@ -339,7 +442,12 @@ def test_native_loading(provider, large):
 
 
 def test_a_tool_outside_the_filter_does_not_exist(provider, large):
-    tries = [call("get_weather"), call("call_tool", name="get_weather"), call("get_invoice"), call("get_wether")]
+    tries = [
+        call("get_weather"),
+        call("call_tool", name="get_weather"),
+        call("get_invoice"),
+        call("get_wether"),
+    ]
     provider.script(Reply(calls=[*tries, call("search_tools", query="weather invoice")]), "Sorry.")
     agent = large(deny="get_weather")
     result = agent.run([ask("weather")], allow="get_*", deny="get_invoice")
@@ -356,11 +464,18 @@ def test_only_true_approves(provider, small):
         return {1: True, 2: False, 3: "no"}[call.arguments["a"]]
 
     provider.script(Reply(calls=[*(call("add", a=a) for a in (1, 2, 3)), call("now")]), "Done.")
-    assert errors(small(add, now, approve=approve, auto_approve="now").run("Go")) == ["", "declined", "declined", ""]
+    assert errors(small(add, now, approve=approve, auto_approve="now").run("Go")) == [
+        "",
+        "declined",
+        "declined",
+        "",
+    ]
 
 
 def test_the_step_limit_and_a_provider_error_can_be_resumed(provider, small):
-    provider.script(Reply(calls=[call("add", a=1)]), Reply(calls=[call("add", a=2)]), failure(503), "Done.")
+    provider.script(
+        Reply(calls=[call("add", a=1)]), Reply(calls=[call("add", a=2)]), failure(503), "Done."
+    )
     agent = small(add, tool_choice="required")
     with pytest.raises(AgentError, match="max_steps=1") as limit:
         agent.run("Go", max_steps=1)
@@ -396,7 +511,11 @@ def test_a_cancelled_run_says_what_became_of_each_call(provider, api, small):
 
     provider.script(Reply(calls=[call("now"), call("cancel"), call("now")]))
     done, during, never = asyncio.run(main())
-    assert (done, json.loads(during)["error"], json.loads(never)["error"]) == ("noon", "interrupted", "not_run")
+    assert (done, json.loads(during)["error"], json.loads(never)["error"]) == (
+        "noon",
+        "interrupted",
+        "not_run",
+    )
     assert ran == ["now"]
 
 
@@ -435,13 +554,22 @@ def test_whatever_happens_the_history_is_valid_and_no_call_runs_twice(provider, 
 
     def any_call():
         good = call("add", a=next(tickets))
-        odd = [call("add", '{"a'), call("nothing"), call("call_tool", "3"), call("search_tools", query="x")]
+        odd = [
+            call("add", '{"a'),
+            call("nothing"),
+            call("call_tool", "3"),
+            call("search_tools", query="x"),
+        ]
         return rng.choice([good] * 4 + odd) | rng.choice([{}, {}, {"id": "same"}, {"id": ""}])
 
     def model(_):
         if rng.random() < 0.2:
             return failure(500)
-        return Reply(rng.choice(["", "Hm."]), [any_call() for _ in range(rng.randrange(4))], cut=rng.random() < 0.15)
+        return Reply(
+            rng.choice(["", "Hm."]),
+            [any_call() for _ in range(rng.randrange(4))],
+            cut=rng.random() < 0.15,
+        )
 
     provider.default = model
     agent, messages = small(add, approve=lambda _: rng.random() < 0.8, max_steps=3), [ask("sum")]
@@ -449,7 +577,10 @@ def test_whatever_happens_the_history_is_valid_and_no_call_runs_twice(provider, 
         run = agent.stream(messages)
         try:
             for event in run:
-                assert refusal({"messages": run.messages}, "completions" if api == "chat" else api) is None
+                assert (
+                    refusal({"messages": run.messages}, "completions" if api == "chat" else api)
+                    is None
+                )
                 if not isinstance(event, Result) and rng.random() < 0.08:
                     break
         except AgentError as error:
@@ -464,16 +595,28 @@ def test_whatever_happens_the_history_is_valid_and_no_call_runs_twice(provider, 
 @pytest.mark.parametrize("api", ["chat"])
 @pytest.mark.parametrize("loading", ["auto", "fixed", "grow"])
 @pytest.mark.parametrize("seed", range(4))
-def test_signed_thinking_always_comes_back_under_the_prefix_that_it_signed(provider, large, loading, seed):
+def test_signed_thinking_always_comes_back_under_the_prefix_that_it_signed(
+    provider, large, loading, seed
+):
     rng, prefixes = random.Random(seed), {}
 
     def model(request):
         for at, message in enumerate(request["messages"]):
             for block in message.get("thinking_blocks", ()):
-                kept.append(prefixes[block["signature"]] == (request["tools"], request["messages"][:at]))
+                kept.append(
+                    prefixes[block["signature"]] == (request["tools"], request["messages"][:at])
+                )
         prefixes[signature := str(len(prefixes))] = request["tools"], request["messages"]
         name = f"get_{rng.choice(TOPICS)}"
-        calls = rng.choice([[], [], [call(name)], [call("search_tools", query=name)], [call("call_tool", name=name)]])
+        calls = rng.choice(
+            [
+                [],
+                [],
+                [call(name)],
+                [call("search_tools", query=name)],
+                [call("call_tool", name=name)],
+            ]
+        )
         signed = {"thinking_blocks": [{"type": "thinking", "signature": signature}]}
         return Reply("Hm.", calls, extra=signed if rng.random() < 0.7 else {})
 
@@ -484,7 +627,9 @@ def test_signed_thinking_always_comes_back_under_the_prefix_that_it_signed(provi
     assert all(kept)
     if loading != "grow":
         sent = provider.requests[-1]["messages"]
-        assert [each.get("thinking_blocks") for each in sent] == [each.get("thinking_blocks") for each in messages[:-1]]
+        assert [each.get("thinking_blocks") for each in sent] == [
+            each.get("thinking_blocks") for each in messages[:-1]
+        ]
 
 
 def test_a_result_that_cannot_be_read_spares_the_other_calls(provider, small):
@@ -502,7 +647,9 @@ def test_a_result_that_cannot_be_read_spares_the_other_calls(provider, small):
     async def stream():
         yield "one"
 
-    provider.script(Reply(calls=[call("mute"), call("pages"), call("stream"), call("now")]), "Done.")
+    provider.script(
+        Reply(calls=[call("mute"), call("pages"), call("stream"), call("now")]), "Done."
+    )
     assert errors(small(mute, pages, stream, now).run("Go")) == ["", "tool_failed", "", ""]
     assert "page two is gone" in results(provider.requests[1])[1]
     assert results(provider.requests[1])[2:] == ['["one"]', "noon"]

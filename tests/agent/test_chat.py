@@ -35,10 +35,15 @@ def chat(provider, tmp_path, monkeypatch, capsys):
 
 
 def test_it_shows_asks_remembers_and_records(provider, chat):
-    provider.script(Reply(calls=[call("shout", text="a"), call("shout", text="b")]), "Loud\x1b[2J.", "Bye.")
+    provider.script(
+        Reply(calls=[call("shout", text="a"), call("shout", text="b")]), "Loud\x1b[2J.", "Bye."
+    )
     code, out, err = chat("be loud\ny\n\n\nthanks\n", "--functions", "mine.py", "--record")
     assert (code, out) == (0, "Loud\\u001b[2J.\nBye.\n")
-    assert '[selected] shout\n[call] shout {"text": "a"}\nshout may change something. Run it? [y/N] y\n' in err
+    assert (
+        '[selected] shout\n[call] shout {"text": "a"}\nshout may change something. Run it? [y/N] y\n'
+        in err
+    )
     assert "[result] shout: A\\u001b[2J\n[declined] shout" in err
     assert len(provider.requests[2]["messages"]) == 6
     recorded = json.loads(Path("toolsift.examples.jsonl").read_text())
@@ -46,12 +51,20 @@ def test_it_shows_asks_remembers_and_records(provider, chat):
 
 
 def test_only_a_trusted_read_runs_unasked(provider, chat):
-    server = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_fixture.py")), "legacy"]}
+    server = {
+        "command": sys.executable,
+        "args": [str(Path(__file__).with_name("mcp_fixture.py")), "legacy"],
+    }
     Path("mcp.json").write_text(json.dumps({"mcpServers": {"old": server}}))
     provider.script(Reply(calls=[call("echo", text="hi"), call("die")]), "Done.")
     code, _, err = chat("go\n", "--mcp-config", "mcp.json", "--trust", "old")
     told = results(provider.requests[1])
-    assert (code, told[0], json.loads(told[1])["error"], err.count("Run it?")) == (0, "hi", "declined", 1)
+    assert (code, told[0], json.loads(told[1])["error"], err.count("Run it?")) == (
+        0,
+        "hi",
+        "declined",
+        1,
+    )
     assert not Path("toolsift.examples.jsonl").exists()
 
 
@@ -68,7 +81,17 @@ def test_a_providers_error_fails_a_piped_chat(provider, chat):
         ([], "Give some tools"),
         (["--functions", "none.py"], "cannot be run"),
         (["--functions", "mine.py", "--header", "a=b"], "need --openapi-url"),
-        (["--functions", "mine.py", "--openapi-url", "http://127.0.0.1", "--header", "Key=hunter2"], "NAME=VARIABLE"),
+        (
+            [
+                "--functions",
+                "mine.py",
+                "--openapi-url",
+                "http://127.0.0.1",
+                "--header",
+                "Key=hunter2",
+            ],
+            "NAME=VARIABLE",
+        ),
     ],
 )
 def test_wrong_arguments(chat, arguments, said):
@@ -79,7 +102,9 @@ def test_wrong_arguments(chat, arguments, said):
 
 
 def test_the_example_that_needs_no_key(capsys):
-    result = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "examples" / "weather.py"))["result"]
+    result = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "examples" / "weather.py"))[
+        "result"
+    ]
     assert [outcome.error for outcome in result.outcomes] == ["", "invalid_arguments", ""]
     assert result.text == "北京晴，3°C；上海小雨，11°C。"
     assert "get_temperature" in capsys.readouterr().out.splitlines()[1]

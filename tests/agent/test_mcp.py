@@ -37,7 +37,9 @@ def eventually(condition):
 
 
 def alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    state = subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
+    ).stdout
     return bool(state.strip()) and "Z" not in state
 
 
@@ -131,7 +133,8 @@ def test_a_server_that_cannot_start_is_an_error_or_a_problem():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"command": "x", "url": "http://x"}, {"url": "ftp://x"}, {"command": "x", "args": "-v"}]
+    "options",
+    [{}, {"command": "x", "url": "http://x"}, {"url": "ftp://x"}, {"command": "x", "args": "-v"}],
 )
 def test_a_wrong_description_is_refused(options):
     with pytest.raises(McpError, match="needs"):
@@ -148,7 +151,9 @@ def test_http_with_headers_changes_and_a_restart():
         process = start()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
         try:
-            with McpServers(McpServer("web", url=url, headers={"X-Key": "secret"}, connect_timeout=60)) as servers:
+            with McpServers(
+                McpServer("web", url=url, headers={"X-Key": "secret"}, connect_timeout=60)
+            ) as servers:
                 assert len(servers.catalog) == 10
                 assert text(servers, "echo", text="header") == "secret"
                 call(servers, "grow")
@@ -177,7 +182,9 @@ def test_an_older_http_server_that_forgets_its_session_runs_the_call_once():
             if message["method"] == "initialize":
                 self.send_header("Mcp-Session-Id", session[0])
             self.end_headers()
-            self.wfile.write(json.dumps(answer(message)).encode() if known and "id" in message else b"")
+            self.wfile.write(
+                json.dumps(answer(message)).encode() if known and "id" in message else b""
+            )
 
         def do_GET(self):
             self.send_error(405)
@@ -189,7 +196,9 @@ def test_an_older_http_server_that_forgets_its_session_runs_the_call_once():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        with McpServers(McpServer("web", url=f"http://127.0.0.1:{server.server_port}/mcp")) as servers:
+        with McpServers(
+            McpServer("web", url=f"http://127.0.0.1:{server.server_port}/mcp")
+        ) as servers:
             assert text(servers, "echo", text="a") == "a"
             session[0] = "second"
             assert text(servers, "echo", text="b") == "b"

@@ -8,10 +8,17 @@ from toolsift.catalog import Catalog, Tool, ToolFilter
 
 
 def tool(name, **fields):
-    return {"name": name, "description": f"Does {name}.", "parameters": {"type": "object", "properties": {}}, **fields}
+    return {
+        "name": name,
+        "description": f"Does {name}.",
+        "parameters": {"type": "object", "properties": {}},
+        **fields,
+    }
 
 
-GITHUB = Catalog([tool("search", tags=["read"]), tool("delete_repo", tags=["write"])], source="github")
+GITHUB = Catalog(
+    [tool("search", tags=["read"]), tool("delete_repo", tags=["write"])], source="github"
+)
 SLACK = Catalog([tool("search", tags=["read"]), tool("post", tags=["write"])], source="slack")
 BOTH = Catalog([GITHUB, SLACK])
 
@@ -35,13 +42,21 @@ def test_only_a_shared_name_gets_a_prefix():
 def test_lookup_errors_say_what_to_write():
     with pytest.raises(KeyError, match="Did you mean 'delete_repo'"):
         BOTH["delete_rep"]
-    with pytest.raises(CatalogError, match=r"^'search' is in several sources.*'github__search', 'slack__search'"):
+    with pytest.raises(
+        CatalogError, match=r"^'search' is in several sources.*'github__search', 'slack__search'"
+    ):
         BOTH["search"]
 
 
 def test_a_prefixed_name_never_takes_the_name_of_another_tool():
     catalog = BOTH.with_tools([tool("slack__search")], source="gateway")
-    assert catalog.names == ("github__search", "delete_repo", "slack/search", "post", "slack__search")
+    assert catalog.names == (
+        "github__search",
+        "delete_repo",
+        "slack/search",
+        "post",
+        "slack__search",
+    )
     assert catalog["slack__search"].source == "gateway"
 
 
@@ -52,7 +67,9 @@ def test_a_tool_with_no_source_keeps_its_name():
 
 
 def test_two_definitions_of_one_name_are_an_error_that_names_both():
-    with pytest.raises(CatalogError, match=r"'a' has two different definitions: tools\[0\].* and tools\[2\]"):
+    with pytest.raises(
+        CatalogError, match=r"'a' has two different definitions: tools\[0\].* and tools\[2\]"
+    ):
         Catalog([tool("a"), tool("b"), tool("a", description="Other.")])
 
 
@@ -98,7 +115,11 @@ def test_a_replacement_with_no_source_takes_over_the_tool_of_its_name():
 
 
 def test_a_renamed_copy_is_a_new_tool():
-    assert GITHUB.with_tools([replace(GITHUB["search"], name="find")]).names == ("search", "delete_repo", "find")
+    assert GITHUB.with_tools([replace(GITHUB["search"], name="find")]).names == (
+        "search",
+        "delete_repo",
+        "find",
+    )
 
 
 @pytest.mark.parametrize("name", ["missing", "search"])
@@ -108,8 +129,13 @@ def test_removing_needs_a_name_that_leads_to_one_tool(name):
 
 
 def test_prerequisites_are_found_in_the_own_source_first():
-    catalog = BOTH.with_tools([tool("reply", requires=["search", "delete_repo", "reply"])], source="slack")
-    assert [each.name for each in catalog.prerequisites(catalog["reply"])] == ["slack__search", "delete_repo"]
+    catalog = BOTH.with_tools(
+        [tool("reply", requires=["search", "delete_repo", "reply"])], source="slack"
+    )
+    assert [each.name for each in catalog.prerequisites(catalog["reply"])] == [
+        "slack__search",
+        "delete_repo",
+    ]
 
 
 def test_a_missing_prerequisite_is_an_error():
@@ -147,7 +173,9 @@ def test_no_rules_means_no_filtering():
     assert ToolFilter(deny=[]).permitted(BOTH) is None
 
 
-@pytest.mark.parametrize("rule", ["search", "github__search", "github/search", "sea*", "github__s*"])
+@pytest.mark.parametrize(
+    "rule", ["search", "github__search", "github/search", "sea*", "github__s*"]
+)
 @pytest.mark.parametrize("catalog", [GITHUB, BOTH])
 def test_a_rule_matches_with_or_without_the_prefix(rule, catalog):
     assert "github/search" not in passed(catalog, deny=rule)
@@ -156,7 +184,12 @@ def test_a_rule_matches_with_or_without_the_prefix(rule, catalog):
 
 @pytest.mark.parametrize(
     ("rule", "hint"),
-    [("pots", "'post'"), ("tag:wrote", "'tag:write'"), ("source:slak", "'source:slack'"), ("git*", "source:github")],
+    [
+        ("pots", "'post'"),
+        ("tag:wrote", "'tag:write'"),
+        ("source:slak", "'source:slack'"),
+        ("git*", "source:github"),
+    ],
 )
 def test_a_rule_that_matches_nothing_is_an_error(rule, hint):
     with pytest.raises(CatalogError, match=hint):
@@ -187,6 +220,10 @@ def test_a_function_stands_for_its_tool_however_the_catalog_holds_it():
 
 def test_only_a_wildcard_may_match_nothing():
     catalog = Catalog([{"name": "get_a"}])
-    assert ToolFilter(deny="delete_*").permitted(catalog) == ToolFilter(allow="get_[ab]").permitted(catalog) == {0}
+    assert (
+        ToolFilter(deny="delete_*").permitted(catalog)
+        == ToolFilter(allow="get_[ab]").permitted(catalog)
+        == {0}
+    )
     with pytest.raises(CatalogError, match="matches no tool"):
         ToolFilter(deny="get[a]").permitted(catalog)

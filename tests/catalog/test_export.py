@@ -39,9 +39,9 @@ def export(tools, provider, **options):
 )
 def test_each_providers_shape(provider, expected):
     own = {"tags": ["t"], "examples": ["where is it"], "_meta": {"toolsift": {"requires": "find"}}}
-    assert export([{**HEAD, "inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}, **own}], provider) == [
-        expected
-    ]
+    assert export(
+        [{**HEAD, "inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}, **own}], provider
+    ) == [expected]
     assert export([], provider) == []
 
 
@@ -49,16 +49,60 @@ def test_each_providers_shape(provider, expected):
     ("provider", "given"),
     [
         ("openai", {"type": "function", "function": {"name": "ping"}}),
-        ("openai", {"type": "function", "function": {"name": "1-ping", "description": "", "parameters": {}}}),
-        ("openai", {"type": "function", "function": {**HEAD, "parameters": CLOSED, "strict": True}}),
-        ("openai", {"type": "function", "function": {**HEAD, "parameters": record({"$top": True}), "strict": False}}),
+        (
+            "openai",
+            {
+                "type": "function",
+                "function": {"name": "1-ping", "description": "", "parameters": {}},
+            },
+        ),
+        (
+            "openai",
+            {"type": "function", "function": {**HEAD, "parameters": CLOSED, "strict": True}},
+        ),
+        (
+            "openai",
+            {
+                "type": "function",
+                "function": {**HEAD, "parameters": record({"$top": True}), "strict": False},
+            },
+        ),
         ("responses", {"type": "function", **HEAD, "parameters": SCHEMA, "defer_loading": True}),
         ("responses", {"type": "function", **HEAD, "parameters": None, "strict": None}),
-        ("anthropic", {**HEAD, "input_schema": {"type": "object"}, "cache_control": {"type": "ephemeral"}}),
-        ("anthropic", {**HEAD, "input_schema": CLOSED, "strict": True, "input_examples": [{"q": "a"}]}),
-        ("gemini", {"functionDeclarations": [{"name": "a.b:c", "parameters": {"type": "OBJECT", "nullable": False}}]}),
-        ("gemini", {"functionDeclarations": [{**HEAD, "parametersJsonSchema": {**SCHEMA, "oneOf": [SCHEMA]}}]}),
-        ("mcp", {"name": "a.b", "title": "A", "inputSchema": SCHEMA, "outputSchema": SCHEMA, "_meta": {"x": 1}}),
+        (
+            "anthropic",
+            {**HEAD, "input_schema": {"type": "object"}, "cache_control": {"type": "ephemeral"}},
+        ),
+        (
+            "anthropic",
+            {**HEAD, "input_schema": CLOSED, "strict": True, "input_examples": [{"q": "a"}]},
+        ),
+        (
+            "gemini",
+            {
+                "functionDeclarations": [
+                    {"name": "a.b:c", "parameters": {"type": "OBJECT", "nullable": False}}
+                ]
+            },
+        ),
+        (
+            "gemini",
+            {
+                "functionDeclarations": [
+                    {**HEAD, "parametersJsonSchema": {**SCHEMA, "oneOf": [SCHEMA]}}
+                ]
+            },
+        ),
+        (
+            "mcp",
+            {
+                "name": "a.b",
+                "title": "A",
+                "inputSchema": SCHEMA,
+                "outputSchema": SCHEMA,
+                "_meta": {"x": 1},
+            },
+        ),
     ],
 )
 def test_a_valid_tool_comes_out_as_it_went_in(provider, given):
@@ -80,14 +124,18 @@ def test_gemini_parameters_are_used_only_within_their_subset():
     assert export([plain], "gemini") == [{"functionDeclarations": [plain]}]
     schema = record({"filter[id]": {"type": "integer", "enum": [1]}})
     given = [{"functionDeclarations": [{**HEAD, "parameters": schema}]}]
-    assert export(given, "gemini") == [{"functionDeclarations": [{**HEAD, "parametersJsonSchema": schema}]}]
+    assert export(given, "gemini") == [
+        {"functionDeclarations": [{**HEAD, "parametersJsonSchema": schema}]}
+    ]
     assert len(refusals(Catalog(given)["find"], "gemini")) == 2
 
 
 def test_an_edited_tool_exports_its_edits():
     [tool] = Catalog([{**HEAD, "inputSchema": SCHEMA, "title": "T"}])
     edited = replace(tool, description="New.", parameters=CLOSED)
-    assert export([edited], "mcp") == [{"name": "find", "description": "New.", "title": "T", "inputSchema": CLOSED}]
+    assert export([edited], "mcp") == [
+        {"name": "find", "description": "New.", "title": "T", "inputSchema": CLOSED}
+    ]
 
 
 def test_every_export_is_a_fresh_copy():
@@ -143,10 +191,17 @@ def test_refused_properties_are_renamed_at_every_depth_and_map_back():
 
 
 def test_a_choice_at_the_root_becomes_one_object():
-    branches = [record({key: TEXT, "kind": {"const": key}}, required=[key, "kind"]) for key in ("id", "url")]
+    branches = [
+        record({key: TEXT, "kind": {"const": key}}, required=[key, "kind"]) for key in ("id", "url")
+    ]
     exporter, tool = exporter_of({"type": "object", "oneOf": branches, "allOf": [SCHEMA]})
     assert exporter.definition(tool, "anthropic")["input_schema"] == record(
-        {"q": TEXT, "id": TEXT, "url": TEXT, "kind": {"anyOf": [{"const": "id"}, {"const": "url"}]}},
+        {
+            "q": TEXT,
+            "id": TEXT,
+            "url": TEXT,
+            "kind": {"anyOf": [{"const": "id"}, {"const": "url"}]},
+        },
         required=["q", "kind"],
         description="Give id, or url.",
     )
@@ -154,7 +209,9 @@ def test_a_choice_at_the_root_becomes_one_object():
 
 def test_an_array_gets_the_items_that_openai_needs():
     exporter, tool = exporter_of(record({"a": {"type": "array"}}))
-    assert exporter.definition(tool, "responses")["parameters"] == record({"a": {"type": "array", "items": {}}})
+    assert exporter.definition(tool, "responses")["parameters"] == record(
+        {"a": {"type": "array", "items": {}}}
+    )
     assert refusals(tool, "openai") == ["An array has no items."]
 
 
@@ -173,12 +230,20 @@ LOOSE = record(
 def test_strictness_is_added_for_openai():
     exporter, tool = exporter_of(LOOSE)
     function = exporter.export([tool], "openai", strict=True)[0]["function"]
-    page = record({"size": {"type": ["integer", "null"], "minimum": 1}}, required=["size"], additionalProperties=False)
+    page = record(
+        {"size": {"type": ["integer", "null"], "minimum": 1}},
+        required=["size"],
+        additionalProperties=False,
+    )
     assert function["strict"] is True
     assert function["parameters"] == record(
         {
             "q": {"type": "string", "description": '(format: "uri")'},
-            "sort": {"type": ["string", "null"], "enum": ["new", None], "description": '(default: "new")'},
+            "sort": {
+                "type": ["string", "null"],
+                "enum": ["new", None],
+                "description": '(default: "new")',
+            },
             "owner": {"type": ["string", "null"]},
             "page": {"description": "Where", "anyOf": [{"$ref": "#/$defs/Page"}, {"type": "null"}]},
         },
@@ -229,9 +294,13 @@ def test_strictness_is_kept_or_removed():
     assert export(given, "responses", strict=False)[0]["strict"] is False
 
 
-@pytest.mark.parametrize(("schema", "count"), [(SCHEMA, 20), (record(dict.fromkeys("abcde", TEXT)), 4)])
+@pytest.mark.parametrize(
+    ("schema", "count"), [(SCHEMA, 20), (record(dict.fromkeys("abcde", TEXT)), 4)]
+)
 def test_anthropics_strict_quota_goes_to_the_first_tools(schema, count):
-    written = export([{"name": f"t{n}", "parameters": schema} for n in range(25)], "anthropic", strict=True)
+    written = export(
+        [{"name": f"t{n}", "parameters": schema} for n in range(25)], "anthropic", strict=True
+    )
     assert ["strict" in each for each in written] == [True] * count + [False] * (25 - count)
 
 
@@ -250,19 +319,41 @@ def test_mistakes_are_explained():
 
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_draft_7_tuple_is_rewritten_for_all_but_mcp(provider):
-    pair = {"type": "array", "items": [TEXT, {"$ref": "#/properties/pair/items/0"}], "additionalItems": False}
-    given = {**HEAD, "inputSchema": record({"pair": pair}, **{"$schema": "http://json-schema.org/draft-07/schema#"})}
+    pair = {
+        "type": "array",
+        "items": [TEXT, {"$ref": "#/properties/pair/items/0"}],
+        "additionalItems": False,
+    }
+    given = {
+        **HEAD,
+        "inputSchema": record(
+            {"pair": pair}, **{"$schema": "http://json-schema.org/draft-07/schema#"}
+        ),
+    }
     [sent] = Catalog(export([given], provider))
     if provider == "mcp":
         assert sent.definition == given
     else:
         Draft202012Validator.check_schema(sent.parameters)
         accepts = Draft202012Validator(sent.parameters).is_valid
-        assert [accepts({"pair": each}) for each in (["a", "b"], ["a", 1], ["a", "b", "c"])] == [True, False, False]
+        assert [accepts({"pair": each}) for each in (["a", "b"], ["a", 1], ["a", "b", "c"])] == [
+            True,
+            False,
+            False,
+        ]
 
 
 def test_hints_are_read_and_exported_as_true_or_false():
-    written = {"readOnlyHint": "false", "destructive_hint": "yes", "openWorldHint": 3, "title": "Find"}
+    written = {
+        "readOnlyHint": "false",
+        "destructive_hint": "yes",
+        "openWorldHint": 3,
+        "title": "Find",
+    }
     given = [{**HEAD, "inputSchema": SCHEMA, "annotations": written}]
-    assert export(given, "mcp")[0]["annotations"] == {"readOnlyHint": False, "destructiveHint": True, "title": "Find"}
+    assert export(given, "mcp")[0]["annotations"] == {
+        "readOnlyHint": False,
+        "destructiveHint": True,
+        "title": "Find",
+    }
     assert "openWorldHint must be true or false" in Catalog(given).report[0].message

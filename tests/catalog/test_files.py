@@ -10,7 +10,10 @@ import yaml
 from toolsift._errors import CatalogError
 from toolsift.catalog import Catalog, read_documents
 
-TOOLS = [{"name": name, "description": "查询 café\nmenus", "parameters": {"type": "object"}} for name in ("a", "b")]
+TOOLS = [
+    {"name": name, "description": "查询 café\nmenus", "parameters": {"type": "object"}}
+    for name in ("a", "b")
+]
 LINES = "\n\n" + "\n\n".join(json.dumps(each, ensure_ascii=False) for each in TOOLS) + "\n \n"
 TEXTS = {
     "t.json": json.dumps(TOOLS, indent=2, ensure_ascii=False),
@@ -43,37 +46,70 @@ def test_a_file_reads_alike_however_it_was_saved(save, name, encoding, newline):
 
 
 def test_joined_files_may_each_have_a_byte_order_mark(save):
-    assert Catalog.load(save("t.jsonl", '\ufeff{"name": "a"}\n\ufeff{"name": "b"}')).names == ("a", "b")
+    assert Catalog.load(save("t.jsonl", '\ufeff{"name": "a"}\n\ufeff{"name": "b"}')).names == (
+        "a",
+        "b",
+    )
 
 
 def test_a_bound_too_large_for_a_float_is_left_out(save):
-    [tool] = Catalog.load(save("t.json", '{"name": "a", "parameters": {"properties": {"n": {"maximum": 1e999}}}}'))
+    [tool] = Catalog.load(
+        save("t.json", '{"name": "a", "parameters": {"properties": {"n": {"maximum": 1e999}}}}')
+    )
     assert tool.parameters["properties"] == {"n": {}}
 
 
 def test_json_loads_without_the_slow_imports(save):
     code = "import sys, toolsift; toolsift.Catalog.load(sys.argv[1]); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code, save("t.jsonl", LINES)], text=True).split()
-    assert {"jiter", "pydantic", "pydantic_core", "yaml", "docstring_parser"}.intersection(loaded) == {"jiter"}
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", code, save("t.jsonl", LINES)], text=True
+    ).split()
+    assert {"jiter", "pydantic", "pydantic_core", "yaml", "docstring_parser"}.intersection(
+        loaded
+    ) == {"jiter"}
 
 
 def test_documents_come_with_their_lines(save):
-    assert read_documents(save("t.jsonl", '\n{"a": "x\u2028y"}\n\n{"a": 2}')) == [(2, {"a": "x\u2028y"}), (4, {"a": 2})]
-    assert read_documents(save("t.yaml", "# Two\na: 1\n---\na: 2")) == [(2, {"a": 1}), (4, {"a": 2})]
+    assert read_documents(save("t.jsonl", '\n{"a": "x\u2028y"}\n\n{"a": 2}')) == [
+        (2, {"a": "x\u2028y"}),
+        (4, {"a": 2}),
+    ]
+    assert read_documents(save("t.yaml", "# Two\na: 1\n---\na: 2")) == [
+        (2, {"a": 1}),
+        (4, {"a": 2}),
+    ]
 
 
 def test_yaml_gives_json_values(save):
     text = "on: [no, off, 2024-01-02, 12:30, 007, '1', 1, -1.5, 1e3, true, ~, .inf, !!str 2]\n200: x\ntrue: |\n  3"
-    values = ["no", "off", "2024-01-02", "12:30", "007", "1", 1, -1.5, 1000.0, True, None, ".inf", "2"]
+    values = [
+        "no",
+        "off",
+        "2024-01-02",
+        "12:30",
+        "007",
+        "1",
+        1,
+        -1.5,
+        1000.0,
+        True,
+        None,
+        ".inf",
+        "2",
+    ]
     assert read_documents(save("t.yaml", text)) == [(1, {"on": values, "200": "x", "true": "3"})]
 
 
 def test_yaml_aliases_and_merges(save):
-    [(_, value)] = read_documents(save("t.yaml", "a: &a {x: 1, y: 1}\nb: &b {x: 2, z: 2}\nc: {y: 3, <<: [*a, *b]}"))
+    [(_, value)] = read_documents(
+        save("t.yaml", "a: &a {x: 1, y: 1}\nb: &b {x: 2, z: 2}\nc: {y: 3, <<: [*a, *b]}")
+    )
     assert value["c"] == {"x": 1, "y": 3, "z": 2}
 
 
-LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
+LAUGHS = "a0: &a0 [x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
+)
 DEEP_ALIASES = "a0: &a0 x\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 300))
 BAD = [
     ("t.json", "", "is empty"),
@@ -84,7 +120,11 @@ BAD = [
     ("t.json", '{"name": NaN}', "line 1.*invalid JSON"),
     ("t.jsonl", '{"name": "a"}\n\n{"name": ', "line 3.*one whole value on each line"),
     ("t.jsonl", '{"name": "a"}\n{"description": "b"}', "line 2: this has no name"),
-    ("t.json", '{"tools": [{"name": "a"}, {"inputSchema": {}}]}', r"at tools\[1\]: this has no name"),
+    (
+        "t.json",
+        '{"tools": [{"name": "a"}, {"inputSchema": {}}]}',
+        r"at tools\[1\]: this has no name",
+    ),
     ("t.json", '[{"name": 4}]', r"at \[0\]: a tool's name must be non-empty text"),
     ("t.json", '[{"name": "a", "description": []}]', "description of 'a' must be text"),
     ("t.json", '[{"name": "a", "tags": [{}]}]', "tags of 'a' must be a list of strings"),
@@ -148,7 +188,13 @@ def test_a_folder_is_read_in_order_without_hidden_or_other_files(save, tmp_path)
 
 
 @pytest.mark.parametrize(
-    "stray", [{"name": "app", "description": "An app", "version": "1"}, [{"name": "Ada", "age": 3}], {"tools": []}, {}]
+    "stray",
+    [
+        {"name": "app", "description": "An app", "version": "1"},
+        [{"name": "Ada", "age": 3}],
+        {"tools": []},
+        {},
+    ],
 )
 def test_a_data_file_without_tools_in_a_folder_is_named(save, tmp_path, stray):
     save("a.json", TEXTS["t.json"])
@@ -158,8 +204,16 @@ def test_a_data_file_without_tools_in_a_folder_is_named(save, tmp_path, stray):
 
 
 def test_files_of_one_stem_get_distinct_sources(save):
-    paths = [save(name, '[{"name": "a"}]') for name in ("x/tools.json", "y/tools.json", "z/api.json", "z/api.yaml")]
-    assert [each.source for each in Catalog.load(*paths)] == ["x-tools", "y-tools", "api.json", "api.yaml"]
+    paths = [
+        save(name, '[{"name": "a"}]')
+        for name in ("x/tools.json", "y/tools.json", "z/api.json", "z/api.yaml")
+    ]
+    assert [each.source for each in Catalog.load(*paths)] == [
+        "x-tools",
+        "y-tools",
+        "api.json",
+        "api.yaml",
+    ]
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="needs the published catalogs")

@@ -21,46 +21,115 @@ SCHEMA = {
 PET = {"$ref": "#/definitions/Pet"}
 MODELS = {"Pet": {"allOf": [{"properties": {"id": TEXT, "parent": PET}, "required": ["id"]}]}}
 QUERY = {"name": "q", "in": "query", "required": True}
-BODY = {"content": {"multipart/form-data": {"schema": PET, "encoding": {"id": {"contentType": "text/plain"}}}}}
+BODY = {
+    "content": {
+        "multipart/form-data": {"schema": PET, "encoding": {"id": {"contentType": "text/plain"}}}
+    }
+}
 SEEDS = {
     "providers": [
-        {"type": "function", "function": {"name": "a", "parameters": SCHEMA, "strict": True}, "tags": ["t"]},
-        {"name": "b", "input_schema": SCHEMA, "input_examples": [{"a": "a"}], "requires": ["a"], "examples": ["e"]},
-        {"functionDeclarations": [{"name": "c", "parameters": {"type": "OBJECT", "properties": {"a": TEXT}}}]},
-        {"type": "namespace", "name": "n", "tools": [{"type": "function", "name": "a"}, {"type": "web_search"}]},
+        {
+            "type": "function",
+            "function": {"name": "a", "parameters": SCHEMA, "strict": True},
+            "tags": ["t"],
+        },
+        {
+            "name": "b",
+            "input_schema": SCHEMA,
+            "input_examples": [{"a": "a"}],
+            "requires": ["a"],
+            "examples": ["e"],
+        },
+        {
+            "functionDeclarations": [
+                {"name": "c", "parameters": {"type": "OBJECT", "properties": {"a": TEXT}}}
+            ]
+        },
+        {
+            "type": "namespace",
+            "name": "n",
+            "tools": [{"type": "function", "name": "a"}, {"type": "web_search"}],
+        },
     ],
     "mcp": [
-        {"jsonrpc": "2.0", "result": {"tools": [{"name": "a", "inputSchema": json.dumps(SCHEMA)}], "nextCursor": ""}},
-        {"name": "b", "inputSchema": {"a": "int?", "b": [{"c": 1}]}, "annotations": {"readOnlyHint": True}},
-        {"name": "c", "arguments": [{"name": "a", "type": "string", "optional": True}], "_meta": {"toolsift": {}}},
+        {
+            "jsonrpc": "2.0",
+            "result": {
+                "tools": [{"name": "a", "inputSchema": json.dumps(SCHEMA)}],
+                "nextCursor": "",
+            },
+        },
+        {
+            "name": "b",
+            "inputSchema": {"a": "int?", "b": [{"c": 1}]},
+            "annotations": {"readOnlyHint": True},
+        },
+        {
+            "name": "c",
+            "arguments": [{"name": "a", "type": "string", "optional": True}],
+            "_meta": {"toolsift": {}},
+        },
     ],
     "openapi": [
         {
             "openapi": "3.1.0",
-            "servers": [{"url": "https://{host}", "variables": {"host": {"default": "api.example"}}}],
+            "servers": [
+                {"url": "https://{host}", "variables": {"host": {"default": "api.example"}}}
+            ],
             "security": [{"key": []}],
-            "components": {"securitySchemes": {"key": {"type": "apiKey", "in": "header", "name": "K"}}, "Q": QUERY},
+            "components": {
+                "securitySchemes": {"key": {"type": "apiKey", "in": "header", "name": "K"}},
+                "Q": QUERY,
+            },
             "definitions": MODELS,
-            "paths": {"/{id}": {"parameters": [{"$ref": "#/components/Q"}], "put": {"requestBody": BODY}}},
+            "paths": {
+                "/{id}": {"parameters": [{"$ref": "#/components/Q"}], "put": {"requestBody": BODY}}
+            },
         },
         {
             "swagger": "2.0",
             "host": "api.example",
             "definitions": MODELS,
             "paths": {
-                "/": {"post": {"operationId": "add", "parameters": [QUERY, {**QUERY, "in": "body", "schema": PET}]}}
+                "/": {
+                    "post": {
+                        "operationId": "add",
+                        "parameters": [QUERY, {**QUERY, "in": "body", "schema": PET}],
+                    }
+                }
             },
         },
     ],
 }
-SPLICES = [b"", b"\0", b"\xff", b"\n", b"\t", b"{", b"[", b'"', b"\\ud800", b"1e999", b"&a ", b"*a", b"<<: ", b"!!int "]
+SPLICES = [
+    b"",
+    b"\0",
+    b"\xff",
+    b"\n",
+    b"\t",
+    b"{",
+    b"[",
+    b'"',
+    b"\\ud800",
+    b"1e999",
+    b"&a ",
+    b"*a",
+    b"<<: ",
+    b"!!int ",
+]
 SPLICES += [b"\xef\xbb\xbf", b"\n---\n", b"? ", b"%", b"9" * 5000, b"[" * 300]
 JUNK = [None, True, False, -1, 0.5, "", " ", "#", "object", [], {}, [None], [[]], {"": {}}]
 
 
 def places(value):
     """Each container and key, at any depth."""
-    for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+    for key in (
+        list(value)
+        if isinstance(value, dict)
+        else range(len(value))
+        if isinstance(value, list)
+        else ()
+    ):
         yield value, key
         yield from places(value[key])
 
@@ -70,7 +139,11 @@ def reshaped(seed, rng):
     for _ in range(rng.randint(1, 3)):
         (holder, key), (donor, other) = rng.choices(list(places(documents)), k=2)
         value = copy.deepcopy(rng.choice([donor[other], rng.choice(JUNK)]))
-        holder[other if isinstance(holder, dict) and isinstance(other, str) and rng.random() < 0.3 else key] = value
+        holder[
+            other
+            if isinstance(holder, dict) and isinstance(other, str) and rng.random() < 0.3
+            else key
+        ] = value
     return json.dumps(documents).encode()
 
 
@@ -99,7 +172,9 @@ def loads(path, data):
 def test_documents_of_the_wrong_shape(tmp_path, kind):
     rng = random.Random(kind)
     assert loads(tmp_path / "t.json", json.dumps(SEEDS[kind]).encode())
-    outcomes = {loads(tmp_path / "t.json", reshaped(SEEDS[kind], rng)) for _ in range(SETTINGS.max_examples)}
+    outcomes = {
+        loads(tmp_path / "t.json", reshaped(SEEDS[kind], rng)) for _ in range(SETTINGS.max_examples)
+    }
     assert outcomes == {True, False}
 
 
@@ -107,7 +182,15 @@ def test_documents_of_the_wrong_shape(tmp_path, kind):
 @pytest.mark.parametrize("name", ["t.json", "t.jsonl", "t.yaml"])
 def test_damaged_bytes(tmp_path, name, encoding):
     rng = random.Random(name + encoding)
-    write = {"t.json": json.dumps, "t.jsonl": lambda seed: "\n".join(map(json.dumps, seed)), "t.yaml": yaml.safe_dump}
+    write = {
+        "t.json": json.dumps,
+        "t.jsonl": lambda seed: "\n".join(map(json.dumps, seed)),
+        "t.yaml": yaml.safe_dump,
+    }
     files = [write[name](seed).encode(encoding) for seed in SEEDS.values()]
     assert all(loads(tmp_path / name, data) for data in files)
-    assert not all([loads(tmp_path / name, spliced(rng.choice(files), rng)) for _ in range(SETTINGS.max_examples)])  # noqa: C419 - Every round must run.
+    loaded = [
+        loads(tmp_path / name, spliced(rng.choice(files), rng))
+        for _ in range(SETTINGS.max_examples)
+    ]
+    assert not all(loaded)

@@ -17,12 +17,18 @@ ACCEPTED = dict.fromkeys(("openai", "responses", "anthropic"), CHAT_NAME) | {
     "mcp": r"[A-Za-z0-9_.-]{1,128}",
 }
 # A small alphabet makes names that collide once they are cleaned or prefixed.
-NAMES = st.builds(str.__add__, st.sampled_from(["", "", "x" * 62, "x" * 127]), st.text("ab_/. 1é名", max_size=4))
+NAMES = st.builds(
+    str.__add__, st.sampled_from(["", "", "x" * 62, "x" * 127]), st.text("ab_/. 1é名", max_size=4)
+)
 NAMES = NAMES.filter(str.strip)
 SOURCES = st.sampled_from(["", "a", "b", "a__b", "v1.0"])
 IDENTITIES = st.lists(st.tuples(SOURCES, NAMES), min_size=1, max_size=8, unique=True)
-TEXTS = st.text(max_size=20) | st.sampled_from(["no", "null", "1.0", "2024-01-02", "a: b", "a\u2028b", "a\r\nb", "<<"])
-PARAMETERS = st.fixed_dictionaries({"type": st.sampled_from(["string", "integer"]), "description": TEXTS})
+TEXTS = st.text(max_size=20) | st.sampled_from(
+    ["no", "null", "1.0", "2024-01-02", "a: b", "a\u2028b", "a\r\nb", "<<"]
+)
+PARAMETERS = st.fixed_dictionaries(
+    {"type": st.sampled_from(["string", "integer"]), "description": TEXTS}
+)
 SCHEMAS = st.fixed_dictionaries(
     {"type": st.just("object"), "properties": st.dictionaries(TEXTS, PARAMETERS, max_size=3)}
 )
@@ -33,7 +39,11 @@ SHAPES = [
     lambda head, schema: {"type": "function", **head, "parameters": schema},
     lambda head, schema: head | {"input_schema": schema},
     lambda head, schema: {"functionDeclarations": [head | {"parametersJsonSchema": schema}]},
-    lambda head, schema: {"jsonrpc": "2.0", "id": 1, "result": {"tools": [head | {"inputSchema": schema}]}},
+    lambda head, schema: {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "result": {"tools": [head | {"inputSchema": schema}]},
+    },
     lambda head, schema: head | {"inputSchema": json.dumps(schema)},
 ]
 WRITERS = {
@@ -55,10 +65,16 @@ def catalog_of(identities):
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
     st.sampled_from(["\n", "\r\n"]),
 )
-def test_tools_survive_any_shape_file_type_and_encoding(tmp_path, tools, shape, file, encoding, newline):
-    items = [shape({"name": name, "description": text}, schema) for name, (text, schema) in tools.items()]
+def test_tools_survive_any_shape_file_type_and_encoding(
+    tmp_path, tools, shape, file, encoding, newline
+):
+    items = [
+        shape({"name": name, "description": text}, schema) for name, (text, schema) in tools.items()
+    ]
     (tmp_path / file).write_text(WRITERS[file](items), encoding, newline=newline)
-    assert {tool.name: (tool.description, tool.parameters) for tool in Catalog.load(tmp_path / file)} == tools
+    assert {
+        tool.name: (tool.description, tool.parameters) for tool in Catalog.load(tmp_path / file)
+    } == tools
 
 
 @SETTINGS
@@ -83,18 +99,25 @@ def test_updates_leave_the_names_of_a_fresh_catalog(identities, data):
     for source, name in identities:
         catalog = catalog.with_tools(Tool(name=name, source=source))
     gone = data.draw(st.sampled_from(list(catalog)))
-    assert catalog.without(gone).names == catalog_of(each for each in identities if each != gone.id).names
+    assert (
+        catalog.without(gone).names
+        == catalog_of(each for each in identities if each != gone.id).names
+    )
 
 
 @SETTINGS
 @given(IDENTITIES)
 def test_a_denied_name_is_denied_in_every_source(identities):
     catalog, denied = catalog_of(identities), identities[0][1]
-    assert denied not in {identities[position][1] for position in ToolFilter(deny=denied).permitted(catalog)}
+    assert denied not in {
+        identities[position][1] for position in ToolFilter(deny=denied).permitted(catalog)
+    }
 
 
 @SETTINGS
-@given(st.lists(NAMES, min_size=1, max_size=6, unique=True), st.sampled_from(PROVIDERS), st.booleans())
+@given(
+    st.lists(NAMES, min_size=1, max_size=6, unique=True), st.sampled_from(PROVIDERS), st.booleans()
+)
 def test_arguments_map_back_to_their_own_names(names, provider, strict):
     row = {"type": "object", "properties": {name: {"type": "integer"} for name in names}}
     schema = {"type": "object", "properties": {names[0]: {"type": "array", "items": row}}}
@@ -103,7 +126,9 @@ def test_arguments_map_back_to_their_own_names(names, provider, strict):
     [sent] = Catalog(exporter.export(catalog, provider, strict=strict))
     [(outer, rows)] = sent.parameters["properties"].items()
     inner = rows["items"]["properties"]
-    assert provider != "anthropic" or all(re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name) for name in (outer, *inner))
+    assert provider != "anthropic" or all(
+        re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name) for name in (outer, *inner)
+    )
     call = json.dumps({outer: [{name: number for number, name in enumerate(inner)}]})
     _, arguments = exporter.resolve(provider, "t", call, strict=strict)
     assert arguments == {names[0]: [{name: number for number, name in enumerate(names)}]}

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from decimal import Decimal
 
 
-async def forecast(city: str, days: Annotated[int, Field(ge=1)] = 3, unit: Literal["c", "f"] = "c") -> Decimal:
+async def forecast(
+    city: str, days: Annotated[int, Field(ge=1)] = 3, unit: Literal["c", "f"] = "c"
+) -> Decimal:
     """Get the forecast.
 
     It covers land only.
@@ -61,22 +63,40 @@ def test_a_function_is_described_by_its_signature_and_docstring():
         tool.model.model_validate({"city": "Oslo", "days": 0})
 
 
-@pytest.mark.parametrize("doc", ["Add.\n\n:param a: First.", "Add.\n\nParameters\n----------\na : int\n    First."])
+@pytest.mark.parametrize(
+    "doc", ["Add.\n\n:param a: First.", "Add.\n\nParameters\n----------\na : int\n    First."]
+)
 def test_other_docstring_styles(doc):
     def add(a: int): ...
 
     add.__doc__ = doc
     tool = Tool.from_function(add)
-    assert (tool.description, tool.parameters["properties"]["a"]["description"]) == ("Add.", "First.")
+    assert (tool.description, tool.parameters["properties"]["a"]["description"]) == (
+        "Add.",
+        "First.",
+    )
 
 
 def test_from_function_options():
-    tool = Tool.from_function(lambda: 1, name="one", tags=["t"], examples=["give one"], requires=["two"], source="s")
-    assert (tool.id, tool.tags, tool.examples, tool.requires) == (("s", "one"), ("t",), ("give one",), ("two",))
+    tool = Tool.from_function(
+        lambda: 1, name="one", tags=["t"], examples=["give one"], requires=["two"], source="s"
+    )
+    assert (tool.id, tool.tags, tool.examples, tool.requires) == (
+        ("s", "one"),
+        ("t",),
+        ("give one",),
+        ("two",),
+    )
 
 
 def test_names_that_pydantic_reserves_are_ordinary_parameters():
-    def query(schema: str, json: bool, model_config: int, _id: int = Field(description="Key"), limit=math.inf): ...
+    def query(
+        schema: str,
+        json: bool,
+        model_config: int,
+        _id: int = Field(description="Key"),
+        limit=math.inf,
+    ): ...
 
     tool = Tool.from_function(query)
     assert tool.parameters["required"] == ["schema", "json", "model_config", "_id"]
@@ -103,13 +123,24 @@ def test_methods_and_callable_objects():
         def __call__(self, page: int): ...
 
     catalog = Catalog([Shop().buy, Shop()])
-    assert [(each.name, each.parameters["required"]) for each in catalog] == [("buy", ["item"]), ("Shop", ["page"])]
+    assert [(each.name, each.parameters["required"]) for each in catalog] == [
+        ("buy", ["item"]),
+        ("Shop", ["page"]),
+    ]
 
 
 def test_a_recursive_model():
     [tool] = Catalog([Comment])
-    assert (tool.name, tool.description, tool.model, tool.handler) == ("Comment", "Post a comment.", Comment, None)
-    assert list(parameter_texts(tool.parameters))[:2] == [("text", "What to say.", ()), ("replies", "Its thread", ())]
+    assert (tool.name, tool.description, tool.model, tool.handler) == (
+        "Comment",
+        "Post a comment.",
+        Comment,
+        None,
+    )
+    assert list(parameter_texts(tool.parameters))[:2] == [
+        ("text", "What to say.", ()),
+        ("replies", "Its thread", ()),
+    ]
 
 
 def test_a_model_does_not_inherit_pydantics_docstring():

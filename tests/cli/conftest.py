@@ -30,7 +30,10 @@ def cli(tmp_path, monkeypatch, capsys):
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
     Path("tools.json").write_text(json.dumps(definitions()))
-    cases = [{"query": f"Look up the {topic}", "expected": [f"get_{topic}"], "tags": ["easy"]} for topic in TOPICS[:12]]
+    cases = [
+        {"query": f"Look up the {topic}", "expected": [f"get_{topic}"], "tags": ["easy"]}
+        for topic in TOPICS[:12]
+    ]
     Path("cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
 
     def run(*arguments, stdin=b""):

@@ -40,7 +40,9 @@ def test_tools_come_before_cases(cli, arguments):
 
 
 def test_the_suite_examples_are_learned_only_on_request(cli):
-    Path("examples.jsonl").write_text('{"query": "look up THE weather!", "expected": ["get_weather"]}')
+    Path("examples.jsonl").write_text(
+        '{"query": "look up THE weather!", "expected": ["get_weather"]}'
+    )
     assert cli("eval", ".", "--json").json["seen"] == 0
     found = cli("eval", ".", "--examples", "--json").json
     assert (found["cases"], found["seen"], found["with_seen"]["cases"]) == (11, 1, 12)
@@ -50,8 +52,16 @@ def test_the_suite_examples_are_learned_only_on_request(cli):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["--min", "recall@5=100%", "--max", "selection.tools=10", "--min", "easy:top1=0.9"], 0, ""),
-        (["--min", "recall@5=0.95", "--deny", "get_weather"], 1, "recall@5 is 0.9167, below the limit of 0.95"),
+        (
+            ["--min", "recall@5=100%", "--max", "selection.tools=10", "--min", "easy:top1=0.9"],
+            0,
+            "",
+        ),
+        (
+            ["--min", "recall@5=0.95", "--deny", "get_weather"],
+            1,
+            "recall@5 is 0.9167, below the limit of 0.95",
+        ),
         (["--max", "easy:selection.tools=4"], 1, "selection.tools on easy is"),
         (["--min", "recall@5=80"], 2, "is not a share"),
         (["--min", "recall@5>=0.8"], 2, "is not a threshold"),
@@ -107,9 +117,22 @@ def test_a_change_of_model_fails_the_gate(cli, provider):
         return Reply(calls=[call(f"get_{topic}")]) if body["model"] == "old" else "No."
 
     provider.default = model
-    asked = ("eval", *SUITE, "--base-url", provider.url, "--offer", "selected", "--sizes", "none", "--model")
+    asked = (
+        "eval",
+        *SUITE,
+        "--base-url",
+        provider.url,
+        "--offer",
+        "selected",
+        "--sizes",
+        "none",
+        "--model",
+    )
     assert re.search(r"selected +[\d.]+ +100.0", cli(*asked, "old", "--save", "old.json").out)
-    assert "llm.selected.accuracy went from 100.0% to 0.0%" in cli(*asked, "new", "--baseline", "old.json").err
+    assert (
+        "llm.selected.accuracy went from 100.0% to 0.0%"
+        in cli(*asked, "new", "--baseline", "old.json").err
+    )
     assert "was not measured" in cli("eval", *SUITE, "--baseline", "old.json").err
     assert len(provider.requests) == 24
 
@@ -119,14 +142,24 @@ def test_lint(cli):
     Path("bare.json").write_text(json.dumps(tools))
     assert cli("lint", "bare.json").out.startswith("1. no-description (high): alpha, omega\n")
     assert cli("lint", "bare.json", "--fail-on", "high").status == 1
-    assert cli("lint", "bare.json", "--fail-on", "low", "--kind", "deprecated", "--json").json["findings"] == []
+    assert (
+        cli("lint", "bare.json", "--fail-on", "low", "--kind", "deprecated", "--json").json[
+            "findings"
+        ]
+        == []
+    )
 
 
 def test_enrich_and_generate_feed_the_eval(cli, provider):
-    provider.script('["will it rain", "umbrella?"]', '["Will it rain?", "is it cold out"]', "I cannot.")
+    provider.script(
+        '["will it rain", "umbrella?"]', '["Will it rain?", "is it cold out"]', "I cannot."
+    )
     model = ("tools.json", "--model", "m", "--base-url", provider.url, "-t")
     assert "Wrote 2 examples for 1 tool" in cli("enrich", *model, "get_weather").out
-    assert "Wrote 1 model-labelled case" in cli("generate", *model, "get_weather", "-o", "new.jsonl").out
+    assert (
+        "Wrote 1 model-labelled case"
+        in cli("generate", *model, "get_weather", "-o", "new.jsonl").out
+    )
     found = cli("eval", "tools.json", "new.jsonl", "--json").json
     assert (found["setup"]["examples"], found["tags"]["model-labelled"]["cases"]) == (2, 1)
     assert "Nothing was written for get_taxi" in cli("enrich", *model, "get_taxi").err
@@ -139,14 +172,26 @@ def test_tune_needs_examples(cli):
 def test_the_guide_runs(cli):
     for part in ("catalog", "eval/workplace"):
         shutil.copytree(ROOT / part, part)
-    commands = re.findall(r"^\$ toolsift (.*)", (ROOT / "docs/fixing-lookalikes.md").read_text("utf-8"), re.MULTILINE)
+    commands = re.findall(
+        r"^\$ toolsift (.*)", (ROOT / "docs/fixing-lookalikes.md").read_text("utf-8"), re.MULTILINE
+    )
     results = [cli(*shlex.split(command)) for command in commands]
     assert [result.status for result in results] == [0] * 4
     assert re.search(r"^recall@1 +[\d.]+ +[\d.]+ +\+", results[-1].out, re.MULTILINE)
 
 
-@pytest.mark.parametrize("name", ["select", "learn", "lint", "eval", "compare", "enrich", "generate", "tune"])
+@pytest.mark.parametrize(
+    "name", ["select", "learn", "lint", "eval", "compare", "enrich", "generate", "tune"]
+)
 def test_every_option_is_documented(name):
     manual = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("cli.md", "eval.md"))
-    options = [each.opts for each in typer.main.get_command(app).commands[name].params if each.opts[0][0] == "-"]
-    assert [names for names in options if not any(re.search(rf"{each}\b(?!-)", manual) for each in names)] == []
+    options = [
+        each.opts
+        for each in typer.main.get_command(app).commands[name].params
+        if each.opts[0][0] == "-"
+    ]
+    assert [
+        names
+        for names in options
+        if not any(re.search(rf"{each}\b(?!-)", manual) for each in names)
+    ] == []

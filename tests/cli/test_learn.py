@@ -10,7 +10,10 @@ ODD = "zorblat the quux"
 
 
 def test_add_use_list_remove(cli):
-    assert "Added 2 examples" in cli("learn", "tools.json", "-t", "get_tattoo", "-q", ODD, "-q", "纹身").out
+    assert (
+        "Added 2 examples"
+        in cli("learn", "tools.json", "-t", "get_tattoo", "-q", ODD, "-q", "纹身").out
+    )
     assert "It had 1 already" in cli("learn", "tools.json", "-t", "get_tattoo", "-q", ODD).out
     taught = cli("select", "tools.json", ODD, "--json")
     assert "get_tattoo" in [tool["name"] for tool in taught.json["tools"]]
@@ -26,7 +29,9 @@ def test_add_use_list_remove(cli):
 def test_from_a_spreadsheet(cli):
     Path("new.csv").write_text("问题,工具\n明天下雨吗,get_weather\n", "gbk")
     assert "--encoding gbk" in cli("learn", "tools.json", "--from", "new.csv").err
-    assert cli("learn", "tools.json", "--from", "new.csv", "--encoding", "gbk", "--json").json == {"added": 1}
+    assert cli("learn", "tools.json", "--from", "new.csv", "--encoding", "gbk", "--json").json == {
+        "added": 1
+    }
     assert json.loads(FILE.read_text("utf-8")) == {
         "query": "明天下雨吗",
         "expected": ["get_weather"],
@@ -35,7 +40,9 @@ def test_from_a_spreadsheet(cli):
 
 
 def test_each_alternative_of_a_case_learns_it(cli):
-    Path("new.csv").write_text("query,expected,any_of\nride,get_taxi|get_subway,\nfood,,get_pizza\n")
+    Path("new.csv").write_text(
+        "query,expected,any_of\nride,get_taxi|get_subway,\nfood,,get_pizza\n"
+    )
     cli("learn", "tools.json", "--from", "new.csv")
     assert [each["expected"] for each in cli("learn", "--list", "--json").json] == [
         ["get_taxi"],
@@ -65,7 +72,10 @@ def test_examples_of_a_renamed_tool_are_reported(cli):
         (["tools.json", "-t", "get_wether", "-q", "rain"], "Did you mean 'get_weather'"),
         (["tools.json", "-t", "get_weather", "-q", " "], "empty"),
         (["tools.json", "-t", "get_weather"], "Give the tools and an example"),
-        (["tools.json", "-t", "get_weather", "-q", "rain", "--examples", "tools.json"], "must end in .jsonl"),
+        (
+            ["tools.json", "-t", "get_weather", "-q", "rain", "--examples", "tools.json"],
+            "must end in .jsonl",
+        ),
         (["--remove"], "Say what to remove"),
         (["--remove", "-q", "absent"], "has no such example"),
     ],

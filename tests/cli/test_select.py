@@ -21,13 +21,18 @@ def test_help_loads_nothing_heavy():
         "try: cli.main(['eval', '--help'])\n"
         "except SystemExit: print(sorted({'numpy', 'openai', 'onnxruntime', 'torch'} & set(sys.modules)))"
     )
-    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    printed = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout
     assert "--html" in printed
     assert printed.endswith("[]\n")
 
 
 def test_json_is_the_library_selection(cli):
-    assert cli("select", "tools.json", ASK, "--json").json == Router("tools.json").select(ASK).to_dict()
+    assert (
+        cli("select", "tools.json", ASK, "--json").json
+        == Router("tools.json").select(ASK).to_dict()
+    )
 
 
 def test_table(cli):
@@ -44,10 +49,16 @@ def test_provider_array(cli):
 
 
 def test_options(cli):
-    found = names(cli("select", "tools.json", ASK, "--json", "--deny", "get_weather", "--always", "get_violin"))
+    found = names(
+        cli(
+            "select", "tools.json", ASK, "--json", "--deny", "get_weather", "--always", "get_violin"
+        )
+    )
     assert "get_violin" in found
     assert "get_weather" not in found
-    assert set(names(cli("select", "tools.json", ASK, "--json", "--allow", "get_pi*"))) == {"get_pizza"}
+    assert set(names(cli("select", "tools.json", ASK, "--json", "--allow", "get_pi*"))) == {
+        "get_pizza"
+    }
     assert 0 < cli("select", "tools.json", ASK, "--json", "--budget", 80).json["tokens"] <= 80
 
 
@@ -69,15 +80,21 @@ def test_a_long_paste_is_a_request(cli):
 
 
 def test_the_load_report_goes_to_stderr(cli):
-    Path("messy.json").write_text(json.dumps([{"name": f"tool_{n}", "description": "Weather."} for n in range(5)]))
-    brief, full = (cli("select", "messy.json", ASK, "--json", *extra) for extra in ([], ["--report"]))
+    Path("messy.json").write_text(
+        json.dumps([{"name": f"tool_{n}", "description": "Weather."} for n in range(5)])
+    )
+    brief, full = (
+        cli("select", "messy.json", ASK, "--json", *extra) for extra in ([], ["--report"])
+    )
     assert len(brief.json["tools"]) == 5
     assert (brief.err.count("Note:"), full.err.count("Note:")) == (3, 5)
     assert "2 more notes" in brief.err
 
 
 def test_names_stay_text(cli):
-    Path("odd.json").write_text(json.dumps([{"name": "[red]x\x1b[2J\u202e", "description": "a", "parameters": {}}]))
+    Path("odd.json").write_text(
+        json.dumps([{"name": "[red]x\x1b[2J\u202e", "description": "a", "parameters": {}}])
+    )
     assert "[red]x\\u001b[2J\\u202e" in cli("select", "odd.json", ASK).out
     assert names(cli("select", "odd.json", ASK, "--json")) == ["[red]x\x1b[2J\u202e"]
 
@@ -120,7 +137,9 @@ def test_no_network_and_no_model(cli, tmp_path, monkeypatch):
     }.items():
         monkeypatch.setenv(name, str(value))
     done = subprocess.run(
-        [sys.executable, "-m", "toolsift.cli", "select", "tools.json", ASK], capture_output=True, text=True
+        [sys.executable, "-m", "toolsift.cli", "select", "tools.json", ASK],
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 2
     assert "is not cached and could not be downloaded" in done.stderr

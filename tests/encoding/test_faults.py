@@ -13,7 +13,10 @@ import pytest
 from toolsift import EncoderError, OnnxEncoder, Router
 from toolsift.encoding._base import ENGLISH
 
-TOOLS = [{"name": "get_weather", "description": "The weather."}, {"name": "send_email", "description": "Send mail."}]
+TOOLS = [
+    {"name": "get_weather", "description": "The weather."},
+    {"name": "send_email", "description": "Send mail."},
+]
 SELECT = f"from toolsift import Router; print(Router({TOOLS}).select('will it rain').names[0])"
 
 
@@ -81,13 +84,19 @@ def test_a_full_disk(cache):
 
 
 def test_several_processes_on_one_cold_cache(cache):
-    assert [process.communicate() for process in [start(SELECT) for _ in range(3)]] == [("get_weather\n", "")] * 3
+    assert [process.communicate() for process in [start(SELECT) for _ in range(3)]] == [
+        ("get_weather\n", "")
+    ] * 3
 
 
 def test_no_network_with_and_without_a_cached_model(cache, tmp_path):
     ENGLISH.locate("model.safetensors", None), ENGLISH.locate("tokenizer.json", None)
     assert start(SELECT, HF_HUB_OFFLINE=1).communicate()[0] == "get_weather\n"
-    error = start(SELECT, HF_HUB_OFFLINE=1, HF_HUB_CACHE=tmp_path / "hub").communicate()[1].splitlines()[-1]
+    error = (
+        start(SELECT, HF_HUB_OFFLINE=1, HF_HUB_CACHE=tmp_path / "hub")
+        .communicate()[1]
+        .splitlines()[-1]
+    )
     assert "EncoderError" in error
     assert "TOOLSIFT_MODELS" in error
 
@@ -104,14 +113,20 @@ def test_models_from_a_folder_are_verified(cache, models):
 
 @pytest.mark.parametrize("step", ["shutil.copymode", "os.fsync", "os.replace", "full disk"])
 def test_a_save_that_is_cut_short_leaves_the_old_file(tmp_path, step):
-    (path := tmp_path / "examples.jsonl").write_text(old := json.dumps({"query": "old", "expected": ["a"]}))
+    (path := tmp_path / "examples.jsonl").write_text(
+        old := json.dumps({"query": "old", "expected": ["a"]})
+    )
     code = f"""
 import os, shutil
-from toolsift.ranking._examples import Example, write_examples
+from toolsift.examples import Example, ExampleFile
 {"" if step == "full disk" else f"{step} = lambda *_: os.kill(os.getpid(), 9)"}
-write_examples([Example("new " * 999, "a")], {str(path)!r})
+ExampleFile({str(path)!r}).add([Example("new " * 999, "a")])
 """
     process = start(code, file_limit=1000 if step == "full disk" else None)
     error = process.communicate()[1]
-    assert "The file is as it was" in error if step == "full disk" else process.returncode == -signal.SIGKILL
+    assert (
+        "The file is as it was" in error
+        if step == "full disk"
+        else process.returncode == -signal.SIGKILL
+    )
     assert path.read_text() == old

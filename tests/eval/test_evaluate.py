@@ -25,13 +25,19 @@ def test_the_best_ten_are_those_of_select():
     suite = replace(suite, cases=(*suite.cases, named))
     router = Router(suite.catalog)
     for options in ({}, {"always": "book_desk", "deny": "search_*"}, {"k": 3}):
-        for each, outcome in zip(suite.cases, evaluate(router, suite, **options).outcomes, strict=True):
+        for each, outcome in zip(
+            suite.cases, evaluate(router, suite, **options).outcomes, strict=True
+        ):
             assert list(outcome.ranked) == router.select(each.request, **options | {"k": 10}).names
             assert list(outcome.selected) == router.select(each.request, **options).names
 
 
 def test_figures_tags_and_no_tool(router, suite_of):
-    cases = case("taxi", tags=["a"]), case("pizza", tags=["a", "b"]), {"query": "thanks!", "expected": []}
+    cases = (
+        case("taxi", tags=["a"]),
+        case("pizza", tags=["a", "b"]),
+        {"query": "thanks!", "expected": []},
+    )
     run = evaluate(router, suite_of(*cases), deny="get_pizza")
     assert (run.figures["recall@10"].value, run.figures["recall@10"].cases) == (0.5, 2)
     assert {tag: figures["top1"].value for tag, figures in run.tags.items()} == {"a": 0.5, "b": 0}
@@ -49,17 +55,26 @@ def test_examples_in_the_catalog_or_learned_are_left_out(suite_of):
 
 
 def test_a_saved_run_loads_as_it_was(router, suite_of, tmp_path):
-    run = evaluate(router, suite_of(case("taxi", "出租\u2028车 \x1b", forbidden=["get_pizza"])), deny="get_taxi")
+    run = evaluate(
+        router,
+        suite_of(case("taxi", "出租\u2028车 \x1b", forbidden=["get_pizza"])),
+        deny="get_taxi",
+    )
     run.save(path := tmp_path / "run.json")
     assert Run.load(path) == run
-    for change, message in (({"toolsift_run": 2}, "format 2"), ({"outcomes": [{}]}, "damaged at outcomes.0")):
+    for change, message in (
+        ({"toolsift_run": 2}, "format 2"),
+        ({"outcomes": [{}]}, "damaged at outcomes.0"),
+    ):
         path.write_text(json.dumps(run.to_dict() | change))
         with pytest.raises(SuiteError, match=message):
             Run.load(path)
 
 
 def test_compare_pairs_by_request(router, suite_of):
-    before = evaluate(router, suite_of(case("taxi"), case("pizza"), case("yoga"), case("chess")), deny="get_taxi")
+    before = evaluate(
+        router, suite_of(case("taxi"), case("pizza"), case("yoga"), case("chess")), deny="get_taxi"
+    )
     taught = router.frozen()
     taught.learn([case("yoga")])
     after = evaluate(taught, suite_of(case("yoga"), case("pizza"), case("taxi")), deny="get_pizza")
@@ -78,13 +93,17 @@ def test_groups_are_found():
         Tool(name="tune_guitar", description="Get the pitch of each string."),
         Tool(name="order_pizza", description="Have dinner delivered."),
     ]
-    assert set(Lookalikes(Router(tools)).group_of.values()) == {("query_production_db", "query_staging_db")}
+    assert set(Lookalikes(Router(tools)).group_of.values()) == {
+        ("query_production_db", "query_staging_db")
+    }
 
 
 def test_diagnosis():
     group = ("archive_mail", "delete_mail")
     catalog = Catalog(Tool(name=name) for name in (*group, "hub", *"abcdefghijklmnop"))
-    lookalikes = SimpleNamespace(catalog=catalog, group_of=dict.fromkeys(group, group), siblings=lambda name: group)
+    lookalikes = SimpleNamespace(
+        catalog=catalog, group_of=dict.fromkeys(group, group), siblings=lambda name: group
+    )
 
     def outcome(request, needs, *ranked):
         needs = tuple((name,) for name in needs)
@@ -102,7 +121,9 @@ def test_diagnosis():
     )
     assert found.groups[0].counts == ((3, 1, 0), (0, 1, 1))
     assert found.groups[0].accuracy.value == pytest.approx(4 / 6)
-    assert [(each.expected, each.instead, each.requests) for each in found.destructive] == [(*group, ("risky",))]
+    assert [(each.expected, each.instead, each.requests) for each in found.destructive] == [
+        (*group, ("risky",))
+    ]
     assert {each.requests[0] for each in found.confusions} == {"risky", "outsider", "lost"}
     assert (found.never_found, found.crowding) == ({"a": 1}, {"hub": 1})
 

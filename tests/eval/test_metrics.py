@@ -20,7 +20,15 @@ TREC_SELECTION = {"recall": "set_recall", "top1": "P_1", "mrr": "recip_rank", "n
 
 
 def outcome(needs, ranked, selected=(), **fields):
-    return Outcome(id="", key="", request="", needs=needs, ranked=tuple(ranked), selected=tuple(selected), **fields)
+    return Outcome(
+        id="",
+        key="",
+        request="",
+        needs=needs,
+        ranked=tuple(ranked),
+        selected=tuple(selected),
+        **fields,
+    )
 
 
 def trec_eval(wanted, ranked):
@@ -38,13 +46,22 @@ def test_metrics_match_trec_eval():
         fixed, cut = trec_eval(wanted, ranked), trec_eval(wanted, selected)
         theirs = {ours: fixed[name] for ours, name in TREC.items()}
         theirs |= {f"selection.{ours}": cut[name] for ours, name in TREC_SELECTION.items()}
-        theirs |= {"complete@5": fixed["recall_5"] == 1, "selection.complete": cut["set_recall"] == 1}
-        assert {name: float(scores[name]) for name in theirs} == pytest.approx({n: float(v) for n, v in theirs.items()})
+        theirs |= {
+            "complete@5": fixed["recall_5"] == 1,
+            "selection.complete": cut["set_recall"] == 1,
+        }
+        assert {name: float(scores[name]) for name in theirs} == pytest.approx(
+            {n: float(v) for n, v in theirs.items()}
+        )
 
 
 def test_alternatives_count_once():
     scores = scores_of(outcome((("a", "b"), ("c",)), "baxyz", "bax", forbidden=("x",)))
-    assert (scores["recall@1"], scores["recall@10"], scores["selection.forbidden"]) == (0.5, 0.5, True)
+    assert (scores["recall@1"], scores["recall@10"], scores["selection.forbidden"]) == (
+        0.5,
+        0.5,
+        True,
+    )
     assert scores_of(outcome((("a", "b"),), "ba"))["ndcg"] == 1
 
 
@@ -58,8 +75,16 @@ def test_the_interval_is_wilsons(hits, count):
 
 
 def test_intervals_of_fractions_cover_the_truth():
-    samples = np.random.default_rng(0).choice([0, 1 / 3, 0.5, 1], (1000, 40), p=[0.1, 0.1, 0.2, 0.6])
-    assert 0.93 < np.mean([(found := share(sample)).low <= 0.1 / 3 + 0.7 <= found.high for sample in samples]) < 0.98
+    samples = np.random.default_rng(0).choice(
+        [0, 1 / 3, 0.5, 1], (1000, 40), p=[0.1, 0.1, 0.2, 0.6]
+    )
+    assert (
+        0.93
+        < np.mean(
+            [(found := share(sample)).low <= 0.1 / 3 + 0.7 <= found.high for sample in samples]
+        )
+        < 0.98
+    )
 
 
 def test_auroc_matches_scikit_learn():
@@ -79,6 +104,8 @@ def test_the_paired_test_is_mcnemars_for_hits_and_misses(better, worse):
 @pytest.mark.parametrize("count", [12, 400])
 def test_the_paired_test_matches_scipy_for_fractions(count):
     differences = np.random.default_rng(1).choice([-1, -0.5, 0.25, 0.5, 1], count)
-    theirs = stats.permutation_test((differences,), np.mean, permutation_type="samples", random_state=0).pvalue
+    theirs = stats.permutation_test(
+        (differences,), np.mean, permutation_type="samples", random_state=0
+    ).pvalue
     assert paired_p(differences) == pytest.approx(theirs, abs=0.02)
     assert paired_p([0, 0]) == 1

@@ -20,7 +20,12 @@ def oracle(body):
 @pytest.fixture
 def trial(provider, tmp_path):
     def make(offers=("selected",), sizes=(), seed=0, **options):
-        model = ChatModel("m", client=provider.client(), cache=tmp_path / "replies", **{"concurrency": 1} | options)
+        model = ChatModel(
+            "m",
+            client=provider.client(),
+            cache=tmp_path / "replies",
+            **{"concurrency": 1} | options,
+        )
         return Trial(model, offers=offers, sizes=sizes, seed=seed)
 
     return make
@@ -41,8 +46,16 @@ def test_verdicts(router, suite_of, provider, trial, api):
     greetings = ({"query": text, "expected": []} for text in ("hi", "hello"))
     suite = suite_of(*map(case, ["taxi", "yoga", "poem", "chess", "whale", "pizza"]), *greetings)
     run = evaluate(router, suite, trial=trial(api=api), deny="get_pizza", always="get_violin")
-    assert [((made := outcome.decisions["selected"]).verdict, made.valid) for outcome in run.outcomes] == [
-        *(("right", True), ("right", False), ("right", False), ("not_chosen", True), ("not_chosen", None)),
+    assert [
+        ((made := outcome.decisions["selected"]).verdict, made.valid) for outcome in run.outcomes
+    ] == [
+        *(
+            ("right", True),
+            ("right", False),
+            ("right", False),
+            ("not_chosen", True),
+            ("not_chosen", None),
+        ),
         *(("not_retrieved", False), ("needless_call", True), ("right", None)),
     ]
     figures = run.to_dict()["llm"]["selected"]
@@ -53,10 +66,12 @@ def test_verdicts(router, suite_of, provider, trial, api):
 def test_offers_sizes_and_order(router, suite_of, provider, trial):
     provider.default = oracle
     suite = suite_of(*map(case, TOPICS[:6]))
-    run = evaluate(router, suite, trial=trial(("all", "lookalikes"), (4, 20, 500)), deny="get_violin")
-    assert {offer: made.verdict for offer, made in run.outcomes[0].decisions.items()} == dict.fromkeys(
-        ("all", "lookalikes", "random4", "random20"), "right"
+    run = evaluate(
+        router, suite, trial=trial(("all", "lookalikes"), (4, 20, 500)), deny="get_violin"
     )
+    assert {
+        offer: made.verdict for offer, made in run.outcomes[0].decisions.items()
+    } == dict.fromkeys(("all", "lookalikes", "random4", "random20"), "right")
     offers = [tool_names(body) for body in provider.requests]
     everything, close, small, large = offers[:4]
     assert (len(everything), len(small), len(large)) == (49, 4, 20)
@@ -75,7 +90,10 @@ def test_an_interrupted_run_resumes(router, suite_of, provider, trial):
     assert len(provider.requests) == 3
     provider.default = oracle
     for options, requests in (({}, 6), ({}, 6), ({"refresh": True}, 11)):
-        assert evaluate(router, suite, trial=trial(**options)).figures["llm.selected.accuracy"].value == 1
+        assert (
+            evaluate(router, suite, trial=trial(**options)).figures["llm.selected.accuracy"].value
+            == 1
+        )
         assert len(provider.requests) == requests
 
 
@@ -96,7 +114,9 @@ def test_concurrency_is_bounded(router, suite_of, provider, trial):
 
 
 def test_refusals(router, suite_of, provider, trial):
-    provider.default = lambda body: failure(400, "Too many tools.") if len(body["tools"]) > 20 else oracle(body)
+    provider.default = lambda body: (
+        failure(400, "Too many tools.") if len(body["tools"]) > 20 else oracle(body)
+    )
     suite = suite_of(case("taxi"))
     made = evaluate(router, suite, trial=trial(("selected", "all"))).outcomes[0].decisions
     assert (made["selected"].verdict, made["all"].verdict, made["all"].refusal) == (
@@ -114,7 +134,9 @@ def test_refusals(router, suite_of, provider, trial):
 @pytest.mark.parametrize("api", ["chat", "responses"])
 def test_every_form_of_conversation_is_sent_alike(router, suite_of, provider, trial, api):
     provider.default = oracle
-    talks = [[*conversation(["yoga"], form), ask("taxi")] for form in ("chat", "responses", "anthropic")]
+    talks = [
+        [*conversation(["yoga"], form), ask("taxi")] for form in ("chat", "responses", "anthropic")
+    ]
     suite = suite_of(*({"messages": talk, "expected": "get_taxi"} for talk in talks))
     evaluate(router, suite, trial=trial(("all",), api=api))
     first, *others = (body.get("messages", body.get("input")) for body in provider.requests)
@@ -126,5 +148,9 @@ def test_renamed_tools_map_back_and_never_run(suite_of, provider, trial):
     ran = []
     router = Router([Tool(name="天气.查询", description="Weather.", handler=lambda: ran.append(1))])
     provider.default = lambda body: Reply(calls=[call(tool_names(body)[0])])
-    run = evaluate(router, suite_of({"query": "rain?", "expected": "天气.查询"}, catalog=router.catalog), trial=trial())
+    run = evaluate(
+        router,
+        suite_of({"query": "rain?", "expected": "天气.查询"}, catalog=router.catalog),
+        trial=trial(),
+    )
     assert (run.outcomes[0].decisions["selected"].called, ran) == (("天气.查询",), [])

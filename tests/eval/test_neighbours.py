@@ -6,7 +6,9 @@ from toolsift.eval._neighbours import EXACT_UP_TO, neighbours
 def families(count):
     """Unit vectors, of which each four in a row are close together."""
     rng = np.random.default_rng(0)
-    vectors = rng.standard_normal((count // 4, 32)).repeat(4, axis=0) + 0.3 * rng.standard_normal((count, 32))
+    vectors = rng.standard_normal((count // 4, 32)).repeat(4, axis=0) + 0.3 * rng.standard_normal(
+        (count, 32)
+    )
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 

@@ -28,21 +28,35 @@ class Elements(HTMLParser):
 
 @pytest.fixture
 def run(suite_of):
-    twins = [Tool(name=f"{MARKUP} mail {end}", description="Send an email to someone.") for end in "ab"]
+    twins = [
+        Tool(name=f"{MARKUP} mail {end}", description="Send an email to someone.") for end in "ab"
+    ]
     router = Router([*definitions(), *twins])
     cases = [
         {"id": "=1+1", "query": f"{MARKUP}\x1b", "expected": [twins[0].name], "tags": [MARKUP]},
         {"id": "@a", "query": "明天会下雨吗;=cmd()", "expected": ["get_weather"], "tags": ["zh"]},
         {"id": "ok", "query": "Look up the taxi", "expected": ["get_taxi"]},
     ]
-    return evaluate(router, suite_of(*cases, catalog=router.catalog), deny=[twins[0], "get_weather"])
+    return evaluate(
+        router, suite_of(*cases, catalog=router.catalog), deny=[twins[0], "get_weather"]
+    )
 
 
 def test_the_page_is_self_contained_and_text_stays_text(run):
     page = Elements(html_report(run))
     tags = [tag for tag, _ in page.found]
-    assert (tags.count("script"), tags.count("circle"), "img" in tags, "figure" in tags) == (1, 10, False, True)
-    assert not [name for _, attributes in page.found for name in attributes if name == "src" or name.startswith("on")]
+    assert (tags.count("script"), tags.count("circle"), "img" in tags, "figure" in tags) == (
+        1,
+        10,
+        False,
+        True,
+    )
+    assert not [
+        name
+        for _, attributes in page.found
+        for name in attributes
+        if name == "src" or name.startswith("on")
+    ]
     assert f"{MARKUP}\\u001b" in page.text
     assert "明天会下雨吗" in page.text
 
@@ -63,10 +77,27 @@ def test_the_filters_work_in_a_browser(run, tmp_path):
         }</script>""",
         "utf-8",
     )
-    options = ["--headless", "--no-sandbox", "--disable-background-networking", "--allow-file-access-from-files"]
-    command = ["chromium", *options, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", tmp_path / "user.html"]
-    shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
-    assert re.search("<title>(.*)</title>", shown)[1].split("|") == [f"{run.name}: toolsift eval", *"1210", "1 of 2"]
+    options = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-background-networking",
+        "--allow-file-access-from-files",
+    ]
+    command = [
+        "chromium",
+        *options,
+        f"--user-data-dir={tmp_path / 'profile'}",
+        "--dump-dom",
+        tmp_path / "user.html",
+    ]
+    shown = subprocess.run(
+        command, capture_output=True, encoding="utf-8", timeout=120, check=True
+    ).stdout
+    assert re.search("<title>(.*)</title>", shown)[1].split("|") == [
+        f"{run.name}: toolsift eval",
+        *"1210",
+        "1 of 2",
+    ]
 
 
 def test_csv_holds_no_formula(run):

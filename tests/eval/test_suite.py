@@ -8,7 +8,12 @@ from toolsift.eval import Suite
 
 WANTED = [
     ('明天, "下雨"吗', (("get_weather",),), (), ("zh",)),
-    ("cab or train,\nthen food", (("get_taxi", "get_subway"), ("get_pizza",)), ("get_flight",), ("a", "b")),
+    (
+        "cab or train,\nthen food",
+        (("get_taxi", "get_subway"), ("get_pizza",)),
+        ("get_flight",),
+        ("a", "b"),
+    ),
     ("no", (), (), ()),
 ]
 CSV = (
@@ -67,16 +72,24 @@ def test_any_of(suite_of):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("c.csv", "query,expected\na,get_taxi\nb,get_wether", "c.csv, line 3: .*Did you mean 'get_weather'"),
+        (
+            "c.csv",
+            "query,expected\na,get_taxi\nb,get_wether",
+            "c.csv, line 3: .*Did you mean 'get_weather'",
+        ),
         ("c.csv", "query,expected\na, b,get_taxi", "line 2: 3 cells under 2 headings"),
         ("c.csv", 'query,expected\n"a,get_taxi\nb,get_taxi', "line 2: unexpected end of data"),
         ("c.csv", "a,get_taxi", "no header row"),
         ("c.csv", "query,expected\n", "holds no cases"),
-        ("c.csv", "query,expected\n,get_taxi", "line 2: there is no request"),
+        ("c.csv", "query,expected\n,get_taxi", "line 2: the request is empty"),
         ("c.csv", "```csv\nquery,expected\na,get_taxi\n```", "line 4: this is a Markdown fence"),
         ("c.jsonl", '{"query": "a"}', "there is no `expected`"),
         ("c.jsonl", '{"query": "a", "expected": [], "forbiden": []}', "Did you mean 'forbidden'"),
-        ("c.jsonl", '{"query": "a", "expected": "get_taxi", "forbidden": "get_taxi"}', "both expected and forbidden"),
+        (
+            "c.jsonl",
+            '{"query": "a", "expected": "get_taxi", "forbidden": "get_taxi"}',
+            "both expected and forbidden",
+        ),
         ("c.jsonl", '{"query": "a", "expected": [{"name": "get_taxi"}]}', "where text belongs"),
         ("c.jsonl", '"a"', "should look like"),
         ("c.jsonl", "", "is empty"),
@@ -98,13 +111,24 @@ def test_a_folder(tmp_path):
     (folder / "suite.yaml").write_text("catalog: ../all.json")
     (folder / "no_tool.jsonl").write_text('{"query": "hello", "expected": []}')
     suite = Suite.load(folder)
-    assert (suite.name, len(suite.catalog), [case.request for case in suite.cases]) == ("mine", 50, ["cab", "hello"])
+    assert (suite.name, len(suite.catalog), [case.request for case in suite.cases]) == (
+        "mine",
+        50,
+        ["cab", "hello"],
+    )
 
 
 def test_metatool(tmp_path):
-    (tmp_path / "plugin_des.json").write_text(json.dumps({"PDF&URLTool": "Read a PDF.", "calculator": "Do sums."}))
-    (tmp_path / "all_clean_data.csv").write_text('Query,Tool\n"Sum 1, 2",calculator\nRead this,PDF&URLTool\n')
-    for suite in (Suite.load(tmp_path), Suite.load(tmp_path / "all_clean_data.csv", tmp_path / "plugin_des.json")):
+    (tmp_path / "plugin_des.json").write_text(
+        json.dumps({"PDF&URLTool": "Read a PDF.", "calculator": "Do sums."})
+    )
+    (tmp_path / "all_clean_data.csv").write_text(
+        'Query,Tool\n"Sum 1, 2",calculator\nRead this,PDF&URLTool\n'
+    )
+    for suite in (
+        Suite.load(tmp_path),
+        Suite.load(tmp_path / "all_clean_data.csv", tmp_path / "plugin_des.json"),
+    ):
         assert suite.catalog["calculator"].description == "Do sums."
         assert [case.needs for case in suite.cases] == [(("calculator",),), (("PDF&URLTool",),)]
 
@@ -122,14 +146,23 @@ def turn(text):
 
 def test_bfcl(tmp_path):
     def entry(id, description):
-        function = {"name": "math.add", "description": description, "parameters": {"type": "dict", "properties": {}}}
+        function = {
+            "name": "math.add",
+            "description": description,
+            "parameters": {"type": "dict", "properties": {}},
+        }
         return {"id": id, "question": [turn(id)], "function": [function]}
 
     write_bfcl(tmp_path, "BFCL_v4_irrelevance.json", [entry("i", "Add.")])
     write_bfcl(tmp_path, "BFCL_v4_simple.json", [entry("s", "Sum.")])
     with pytest.raises(SuiteError, match="answers are missing"):
         Suite.load(tmp_path)
-    write_bfcl(tmp_path, "BFCL_v4_simple.json", [entry("s", "Sum.")], [{"id": "s", "ground_truth": [{"math.add": {}}]}])
+    write_bfcl(
+        tmp_path,
+        "BFCL_v4_simple.json",
+        [entry("s", "Sum.")],
+        [{"id": "s", "ground_truth": [{"math.add": {}}]}],
+    )
     suite = Suite.load(tmp_path)
     assert [(case.id, case.needs, case.tags) for case in suite.cases] == [
         ("i", (), ("irrelevance",)),
@@ -140,7 +173,12 @@ def test_bfcl(tmp_path):
 
 def test_bfcl_multi_turn(tmp_path, router):
     answer = {"id": "m", "ground_truth": [["get_taxi(text='a')", "get_pizza()"], []]}
-    write_bfcl(tmp_path, "BFCL_v4_multi_turn_base.json", [{"id": "m", "question": [turn("a"), turn("b")]}], [answer])
+    write_bfcl(
+        tmp_path,
+        "BFCL_v4_multi_turn_base.json",
+        [{"id": "m", "question": [turn("a"), turn("b")]}],
+        [answer],
+    )
     cases = Suite.load(tmp_path, router.catalog).cases
     assert [(case.request, case.needs) for case in cases] == [
         (turn("a"), (("get_taxi",), ("get_pizza",))),

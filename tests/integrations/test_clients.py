@@ -48,7 +48,9 @@ def test_previous_response_id_keeps_the_list(provider, stream, asynchronous):
     client = wrap(provider.async_client() if asynchronous else provider.client())
 
     async def create(**request):
-        answer = client.responses.create(model="m", tools=definitions("responses"), stream=stream, **request)
+        answer = client.responses.create(
+            model="m", tools=definitions("responses"), stream=stream, **request
+        )
         answer = await answer if asynchronous else answer
         if not stream:
             return answer
@@ -87,9 +89,18 @@ def test_wrong_options_are_refused_at_once(provider, options):
 def test_a_wrapped_claude_gets_a_new_tool_without_a_refusal(provider, claude):
     provider.script(Reply("Cold.", items=thinking("a")), "Done.")
     client, messages = wrap(claude), [ask("weather")]
-    request = {"model": "m", "max_tokens": 9, "tools": definitions("anthropic"), "messages": messages}
+    request = {
+        "model": "m",
+        "max_tokens": 9,
+        "tools": definitions("anthropic"),
+        "messages": messages,
+    }
     messages.append({"role": "assistant", "content": client.messages.create(**request).content})
-    new = next(topic for topic in ("violin", "poem", "chess") if f"get_{topic}" not in tool_names(provider.requests[0]))
+    new = next(
+        topic
+        for topic in ("violin", "poem", "chess")
+        if f"get_{topic}" not in tool_names(provider.requests[0])
+    )
     messages.append(ask(new))
     client.messages.create(**request)
     assert f"get_{new}" in tool_names(provider.requests[1])
@@ -98,10 +109,15 @@ def test_a_wrapped_claude_gets_a_new_tool_without_a_refusal(provider, claude):
 
 def test_a_wrapped_claude_can_keep_its_list_and_its_thinking(provider, claude):
     provider.script(Reply("Cold.", items=thinking("a")), "Done.")
-    client = wrap(claude.with_options(default_headers={"Anthropic-Beta": "mine"}), k=1, additional_tools=True)
+    client = wrap(
+        claude.with_options(default_headers={"Anthropic-Beta": "mine"}), k=1, additional_tools=True
+    )
     messages, tools = [ask("weather")], definitions("anthropic")
     request = {"model": "m", "max_tokens": 9, "tools": tools, "messages": messages}
-    messages += [{"role": "assistant", "content": client.messages.create(**request).content}, ask("violin")]
+    messages += [
+        {"role": "assistant", "content": client.messages.create(**request).content},
+        ask("violin"),
+    ]
     assert client.messages.with_raw_response.create(**request).parse().content[0].text == "Done."
     first, second = provider.requests
     assert first["tools"] == second["tools"] == tools[:1]
@@ -115,13 +131,20 @@ def test_a_wrapped_claude_can_keep_its_list_and_its_thinking(provider, claude):
 def test_deferred_tools_never_change_and_are_loaded_by_reference(provider, claude):
     provider.script(
         Reply("Cold.", items=thinking("a")),
-        Reply(items=thinking("b"), calls=[call("search_tools", query="violin"), call("search_tools")]),
+        Reply(
+            items=thinking("b"), calls=[call("search_tools", query="violin"), call("search_tools")]
+        ),
         Reply(calls=[call("get_violin", text="x"), call("get_poem")]),
     )
-    deferred, messages = DeferredTools(Router(definitions("anthropic")), deny="get_poem"), [ask("weather")]
+    deferred, messages = (
+        DeferredTools(Router(definitions("anthropic")), deny="get_poem"),
+        [ask("weather")],
+    )
 
     def step():
-        reply = claude.messages.create(model="m", max_tokens=9, tools=deferred.tools(messages), messages=messages)
+        reply = claude.messages.create(
+            model="m", max_tokens=9, tools=deferred.tools(messages), messages=messages
+        )
         messages.append({"role": "assistant", "content": reply.content})
         return reply.content
 

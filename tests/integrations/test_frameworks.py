@@ -38,7 +38,11 @@ def langchain_agent(provider, middleware):
     from langchain.agents import create_agent
     from langchain_openai import ChatOpenAI
 
-    return create_agent(ChatOpenAI(model="m", base_url=provider.url, api_key="t"), functions(), middleware=[middleware])
+    return create_agent(
+        ChatOpenAI(model="m", base_url=provider.url, api_key="t"),
+        functions(),
+        middleware=[middleware],
+    )
 
 
 def test_langchain_middleware(provider):
@@ -57,12 +61,17 @@ def test_langchain_leaves_out_thinking_that_another_list_signed(provider):
     from toolsift.integrations.langchain import ToolsiftMiddleware
 
     provider.script("Strings.")
-    said = [{"type": "thinking", "thinking": "Hm.", "signature": "s"}, {"type": "text", "text": "Cold."}]
+    said = [
+        {"type": "thinking", "thinking": "Hm.", "signature": "s"},
+        {"type": "text", "text": "Cold."},
+    ]
     seen = []
 
     class Spy(ToolsiftMiddleware):
         def wrap_model_call(self, request, handler):
-            return super().wrap_model_call(request, lambda sifted: seen.append(sifted) or handler(sifted))
+            return super().wrap_model_call(
+                request, lambda sifted: seen.append(sifted) or handler(sifted)
+            )
 
     messages = [ask("weather"), {"role": "assistant", "content": said}, ask("violin")]
     state = langchain_agent(provider, Spy(k=1)).invoke({"messages": messages})
@@ -95,9 +104,13 @@ def test_openai_agents(provider, by_name):
             models = ToolsiftProvider(agents.OpenAIProvider(openai_client=client))
             config = agents.RunConfig(tracing_disabled=True, model_provider=models)
             tools = [*map(agents.function_tool, functions())]
-            agent = agents.Agent(name="a", model=model, tools=tools, handoffs=[agents.Agent(name="billing")])
+            agent = agents.Agent(
+                name="a", model=model, tools=tools, handoffs=[agents.Agent(name="billing")]
+            )
             first = await agents.Runner.run(agent, WEATHER, run_config=config)
-            second = agents.Runner.run_streamed(agent, [*first.to_input_list(), ask("violin")], run_config=config)
+            second = agents.Runner.run_streamed(
+                agent, [*first.to_input_list(), ask("violin")], run_config=config
+            )
             assert [event async for event in second.stream_events()]
             assert second.final_output == "Strings."
 
@@ -115,14 +128,28 @@ def test_openai_agents_leaves_out_thinking_that_another_list_signed(provider):
     async def main():
         async with provider.async_client() as client:
             model = sift_model(agents.OpenAIResponsesModel("m", client), k=1)
-            agent = agents.Agent(name="a", model=model, tools=[*map(agents.function_tool, functions())])
-            await agents.Runner.run(agent, history, run_config=agents.RunConfig(tracing_disabled=True))
+            agent = agents.Agent(
+                name="a", model=model, tools=[*map(agents.function_tool, functions())]
+            )
+            await agents.Runner.run(
+                agent, history, run_config=agents.RunConfig(tracing_disabled=True)
+            )
 
     provider.script("Strings.")
-    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "format": "anthropic-claude-v1", "signature": "s"}
+    thought = {
+        "type": "reasoning",
+        "id": "rs_1",
+        "summary": [],
+        "format": "anthropic-claude-v1",
+        "signature": "s",
+    }
     history = [ask("weather"), thought, {"role": "assistant", "content": "Cold."}, ask("violin")]
     asyncio.run(main())
-    assert [item.get("role") for item in provider.requests[0]["input"]] == ["user", "assistant", "user"]
+    assert [item.get("role") for item in provider.requests[0]["input"]] == [
+        "user",
+        "assistant",
+        "user",
+    ]
 
 
 def pydantic_run(provider, capability, talk):
@@ -156,7 +183,13 @@ def test_pydantic_ai_search_strategy(provider):
 
     from toolsift.integrations.pydantic_ai import search_strategy
 
-    provider.script(Reply(calls=[call("search_tools", queries=["will it rain", "get_poem"])]), "Yes.")
-    pydantic_run(provider, ToolSearch(strategy=search_strategy(k=3), tools="all"), lambda agent: agent.run("Hello"))
+    provider.script(
+        Reply(calls=[call("search_tools", queries=["will it rain", "get_poem"])]), "Yes."
+    )
+    pydantic_run(
+        provider,
+        ToolSearch(strategy=search_strategy(k=3), tools="all"),
+        lambda agent: agent.run("Hello"),
+    )
     assert {"get_weather", "get_poem"} <= set(tool_names(provider.requests[1]))
     assert len(provider.requests[1]["tools"]) <= 7

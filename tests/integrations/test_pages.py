@@ -24,15 +24,22 @@ def model(request):
 
 
 @pytest.mark.parametrize(
-    ("page", "heard"), [("agent", "Sunny in Oslo."), ("running-tools", "+08:00"), ("integrations", "in the handbook")]
+    ("page", "heard"),
+    [("agent", "Sunny in Oslo."), ("running-tools", "+08:00"), ("integrations", "in the handbook")],
 )
 def test_the_examples_run(provider, tmp_path, page, heard):
     provider.default = model
     text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
-    (tmp_path / "page.py").write_text("\n".join(re.findall(r"```python notest\n(.*?)```", text, re.DOTALL)), "utf-8")
+    (tmp_path / "page.py").write_text(
+        "\n".join(re.findall(r"```python notest\n(.*?)```", text, re.DOTALL)), "utf-8"
+    )
     shutil.copytree(ROOT / "catalog", tmp_path / "catalog")
     settings = {"OPENAI_BASE_URL": provider.url, "ANTHROPIC_BASE_URL": provider.origin}
-    settings |= {"OPENAI_API_KEY": "test", "ANTHROPIC_API_KEY": "test", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+    settings |= {
+        "OPENAI_API_KEY": "test",
+        "ANTHROPIC_API_KEY": "test",
+        "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    }
     subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=os.environ | settings, check=True)
     assert any(heard in str(results(request)) for request in provider.requests)
     assert all(len(tool_names(request)) <= 12 for request in provider.requests)

@@ -30,7 +30,9 @@ DESCRIPTIONS = {
 
 @pytest.fixture
 def tools():
-    return [{"name": name, "description": description} for name, description in DESCRIPTIONS.items()]
+    return [
+        {"name": name, "description": description} for name, description in DESCRIPTIONS.items()
+    ]
 
 
 @pytest.fixture

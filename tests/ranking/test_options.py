@@ -46,7 +46,10 @@ def test_a_predicate_is_asked_each_time(router):
 
 
 def test_always_wins_over_the_budget_and_k(router):
-    assert set(router.select(REQUEST, always=["set_alarm", "help"], k=1, budget=1).names) == {"set_alarm", "help"}
+    assert set(router.select(REQUEST, always=["set_alarm", "help"], k=1, budget=1).names) == {
+        "set_alarm",
+        "help",
+    }
 
 
 def test_the_budget_and_the_token_report(tools):
@@ -62,7 +65,10 @@ def test_prerequisites_come_along_unless_denied(tools):
     tools[1]["requires"], tools[-1]["requires"] = ["frobnicate"], ["help", "get_weather"]
     router = Router(tools)
     reasons = {pick.name: pick.reason for pick in router.select("weather in Oslo")}
-    assert (reasons["frobnicate"], reasons["help"]) == ("needed by get_weather", "needed by frobnicate")
+    assert (reasons["frobnicate"], reasons["help"]) == (
+        "needed by get_weather",
+        "needed by frobnicate",
+    )
     assert "frobnicate" not in router.select("weather in Oslo", deny="frobnicate").names
 
 
@@ -73,14 +79,29 @@ def test_a_selection_exports_and_resolves_only_its_own_tools(router):
     assert [
         export()[0]["name"] for export in (picked.to_responses, picked.to_anthropic, picked.to_mcp)
     ] == picked.names * 3
-    assert picked.resolve("get_weather", '{"city": "Oslo"}') == (router.catalog["get_weather"], {"city": "Oslo"})
+    assert picked.resolve("get_weather", '{"city": "Oslo"}') == (
+        router.catalog["get_weather"],
+        {"city": "Oslo"},
+    )
     with pytest.raises(CatalogError, match="no tool named"):
         picked.resolve("delete_email")
 
 
 @pytest.mark.parametrize(
-    "description", ["Current weather for a city. Best.", "weather forecast city rain email flight hotel parcel " * 8]
+    "description",
+    [
+        "Current weather for a city. Best.",
+        "weather forecast city rain email flight hotel parcel " * 8,
+    ],
 )
 def test_a_flood_from_one_source_does_not_fill_the_list(tools, description):
-    junk = Catalog([{"name": f"get_weather_{n}", "description": description} for n in range(200)], source="junk")
-    assert "get_weather" in Router([Catalog(tools, source="own"), junk]).select("what's the weather in Oslo", k=5).names
+    junk = Catalog(
+        [{"name": f"get_weather_{n}", "description": description} for n in range(200)],
+        source="junk",
+    )
+    assert (
+        "get_weather"
+        in Router([Catalog(tools, source="own"), junk])
+        .select("what's the weather in Oslo", k=5)
+        .names
+    )

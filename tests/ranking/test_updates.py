@@ -46,7 +46,9 @@ def test_a_failed_update_changes_nothing(tools):
 
 
 def test_searches_see_one_state_of_the_catalog(tools):
-    states = [Catalog([tool | {"name": f"{mark}_{tool['name']}"} for tool in tools]) for mark in "ab"]
+    states = [
+        Catalog([tool | {"name": f"{mark}_{tool['name']}"} for tool in tools]) for mark in "ab"
+    ]
     router, done = Router(states[0]), threading.Event()
 
     def search():
@@ -83,7 +85,8 @@ def test_examples_in_the_catalog(tools):
     picked = Router(tools).select("our llamas got out")
     assert picked.names[0] == "frobnicate"
     assert all(
-        "llamas" not in str(picked.export(name)) for name in ("openai", "responses", "anthropic", "gemini", "mcp")
+        "llamas" not in str(picked.export(name))
+        for name in ("openai", "responses", "anthropic", "gemini", "mcp")
     )
 
 

@@ -9,7 +9,9 @@ from pathlib import Path
 
 class Cluster:
     def __init__(self):
-        found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        found = shutil.which("initdb") or max(
+            Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+        )
         assert found, "These tests need PostgreSQL. Install it with: apt-get install postgresql"
         self._programs = Path(found).resolve().parent
         # PostgreSQL refuses to run as root, and a socket's path must be short.
@@ -17,7 +19,19 @@ class Cluster:
         self._folder = Path(tempfile.mkdtemp(prefix="toolsift-pg-"))
         if self._user:
             shutil.chown(self._folder, self._user)
-        self._run("initdb", "-D", "data", "-U", "toolsift", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        self._run(
+            "initdb",
+            "-D",
+            "data",
+            "-U",
+            "toolsift",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--locale=C",
+            "--no-sync",
+        )
         self._databases = 0
         self.start()
 
@@ -30,7 +44,9 @@ class Cluster:
 
     def new_database(self):
         self._databases += 1
-        self._run("createdb", "-h", str(self._folder), "-U", "toolsift", name := f"test{self._databases}")
+        self._run(
+            "createdb", "-h", str(self._folder), "-U", "toolsift", name := f"test{self._databases}"
+        )
         return f"postgresql://toolsift@/{name}?host={self._folder}"
 
     def close(self):
@@ -39,4 +55,6 @@ class Cluster:
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments]
-        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL
+        )

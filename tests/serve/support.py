@@ -24,7 +24,12 @@ COMMAND = [sys.executable, "-m", "toolsift.cli"]
 
 def tool(topic, **more):
     schema = {"type": "object", "properties": {"text": {"type": "string"}}}
-    return {"name": f"get_{topic}", "description": f"Look up the {topic}.", "parameters": schema, **more}
+    return {
+        "name": f"get_{topic}",
+        "description": f"Look up the {topic}.",
+        "parameters": schema,
+        **more,
+    }
 
 
 def write_tools(path, topics=TOPICS[:12]):
@@ -90,7 +95,9 @@ class Watched:
 
 @contextmanager
 def in_thread(settings):
-    server = uvicorn.Server(uvicorn.Config(create_app(settings), log_config=None, access_log=False, ws="none"))
+    server = uvicorn.Server(
+        uvicorn.Config(create_app(settings), log_config=None, access_log=False, ws="none")
+    )
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -110,7 +117,9 @@ def as_process(folder, *arguments, **environment):
     log = folder / f"{time.monotonic_ns()}.log"
     with log.open("wb") as output:
         command = [*COMMAND, "serve", "--port", "0", *map(str, arguments)]
-        process = subprocess.Popen(command, cwd=folder, env=os.environ | environment, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            command, cwd=folder, env=os.environ | environment, stdout=output, stderr=output
+        )
     try:
         until(lambda: process.poll() is not None or "Serving at" in log.read_text(), 120)
         assert process.poll() is None, log.read_text()

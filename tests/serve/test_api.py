@@ -14,11 +14,19 @@ from toolsift.serve import Files, Limits
 def test_select_gives_what_the_library_gives(start, tmp_path):
     client, router = start(), Router(tmp_path / "tools.json")
     talk = [*conversation(["flight"]), {"role": "user", "content": "and again"}]
-    assert ok(client.post("/v1/select", json={"query": "is it raining?"})) == router.select("is it raining?").to_dict()
+    assert (
+        ok(client.post("/v1/select", json={"query": "is it raining?"}))
+        == router.select("is it raining?").to_dict()
+    )
     options = {"k": 3, "always": ["get_guitar"], "deny": ["get_f*"]}
-    assert ok(client.post("/v1/select", json={"messages": talk, **options})) == router.select(talk, **options).to_dict()
+    assert (
+        ok(client.post("/v1/select", json={"messages": talk, **options}))
+        == router.select(talk, **options).to_dict()
+    )
     for provider in PROVIDERS:
-        answer = ok(client.post("/v1/select/batch", json={"requests": ["rain", talk], "format": provider}))
+        answer = ok(
+            client.post("/v1/select/batch", json={"requests": ["rain", talk], "format": provider})
+        )
         expected = [router.select(each).export(provider) for each in ("rain", talk)]
         assert [each["definitions"] for each in answer["results"]] == expected
     assert not (tmp_path / "toolsift.db").exists()
@@ -27,7 +35,11 @@ def test_select_gives_what_the_library_gives(start, tmp_path):
 def test_bodies_as_people_send_them(start):
     client = start()
     form = {"content-type": "application/x-www-form-urlencoded"}
-    for body in (b'{"query": "weather"}', b'\xef\xbb\xbf{"query": "weather"}', b'{"query": "weather \\ud83d"}'):
+    for body in (
+        b'{"query": "weather"}',
+        b'\xef\xbb\xbf{"query": "weather"}',
+        b'{"query": "weather \\ud83d"}',
+    ):
         assert names(client.post("/v1/select", content=body, headers=form))[0] == "get_weather"
     # Go sends an empty value for a field that was not set.
     for body in ({"query": "", "messages": [ask("weather")]}, {"query": "weather", "messages": []}):
@@ -35,7 +47,10 @@ def test_bodies_as_people_send_them(start):
 
 
 def test_half_a_surrogate_pair_is_stored_and_listed(start):
-    client, examples = start(), [{"query": "rain \ud83d", "expected": ["get_weather"], "source": "tools"}]
+    client, examples = (
+        start(),
+        [{"query": "rain \ud83d", "expected": ["get_weather"], "source": "tools"}],
+    )
     ok(client.post(EXAMPLES, content=json.dumps({"examples": examples})))
     assert ok(client.get(EXAMPLES))["examples"] == examples
 
@@ -55,9 +70,13 @@ def test_bad_requests_say_what_is_wrong(start):
     ]:
         assert words in refused(client.post("/v1/select", json=body), 422)
     assert "not valid JSON" in refused(client.post("/v1/select", content=b'{"query"'), 422)
-    assert "not UTF-8" in refused(client.post("/v1/select", content='{"query": "café"}'.encode("latin-1")), 400)
+    assert "not UTF-8" in refused(
+        client.post("/v1/select", content='{"query": "café"}'.encode("latin-1")), 400
+    )
     assert client.post("/v1/select", content=b"[" * 100_000).status_code == 400
-    assert "no catalog" in refused(client.post("/v1/select", json={"query": "a", "catalog": "nope"}), 404)
+    assert "no catalog" in refused(
+        client.post("/v1/select", json={"query": "a", "catalog": "nope"}), 404
+    )
     assert "has no tools" in refused(start(files={}).post("/v1/select", json={"query": "a"}), 404)
     assert "holds 2" in refused(client.post("/v1/select/batch", json={"requests": ["a"] * 3}), 413)
     assert "stores 2" in refused(client.post(TOOLS, json=[tool(each) for each in "abc"]), 413)
@@ -77,8 +96,17 @@ def test_tools_are_added_replaced_and_deleted(start):
     ok(client.put(f"{path}/get_whale", json=changed))
     assert ok(client.get(f"{path}/get_whale"))["description"] == "Sing."
     assert "agree" in refused(client.put(f"{path}/get_whale", json=tool("violin")), 422)
-    ok(client.put(path, params={"source": "music"}, json={"tools": [tool("violin"), tool("whale")]}))
-    assert names(client.get(path)) == ["get_whale", "get_dinosaur", "get_violin", "music__get_whale"]
+    ok(
+        client.put(
+            path, params={"source": "music"}, json={"tools": [tool("violin"), tool("whale")]}
+        )
+    )
+    assert names(client.get(path)) == [
+        "get_whale",
+        "get_dinosaur",
+        "get_violin",
+        "music__get_whale",
+    ]
     ok(client.put(path, params={"source": "music"}, json=[tool("violin")]))
     ok(client.delete(f"{path}/get_dinosaur"))
     page = ok(client.get(path, params={"offset": 1, "limit": 1}))
@@ -91,12 +119,19 @@ def test_tools_are_added_replaced_and_deleted(start):
 
 def test_a_refused_write_changes_nothing(start, tmp_path):
     client = start()
-    ok(client.post(TOOLS, json=[tool("whale", requires=["get_violin"]), tool("violin", requires=["get_guitar"])]))
+    ok(
+        client.post(
+            TOOLS,
+            json=[tool("whale", requires=["get_violin"]), tool("violin", requires=["get_guitar"])],
+        )
+    )
     before = ok(client.get(TOOLS))
     assert "requires" in refused(client.delete(f"{TOOLS}/get_violin"), 422)
     assert "from a file" in refused(client.delete(f"{TOOLS}/get_weather"), 409)
     assert "from a file" in refused(client.post(f"{TOOLS}?replace=true", json=tool("weather")), 409)
-    assert "two different" in refused(client.put(TOOLS, json=[tool("a"), tool("a", description="b")]), 422)
+    assert "two different" in refused(
+        client.put(TOOLS, json=[tool("a"), tool("a", description="b")]), 422
+    )
     assert "no tools" in refused(client.put(TOOLS, json=[{"type": "web_search"}]), 422)
     # Text in a body is never taken for the path of a file.
     refused(client.post(TOOLS, json=[str(tmp_path / "tools.json")]), 422)
@@ -108,7 +143,9 @@ def test_a_mistaken_parameter_deletes_nothing(start):
     client = start(files={})
     for source in ("music", "sea"):
         ok(client.post(TOOLS, params={"source": source}, json=tool(source)))
-    assert "'sourse' is unknown: this URL takes source" in refused(client.put(f"{TOOLS}?sourse=music", json=[]), 422)
+    assert "'sourse' is unknown: this URL takes source" in refused(
+        client.put(f"{TOOLS}?sourse=music", json=[]), 422
+    )
     assert "source: " in refused(client.put(f"{TOOLS}?source=", json=[]), 422)
     refused(client.delete("/v1/catalogs/default?source=music"), 422)
     refused(client.delete(f"{TOOLS}/get_sea?source=music"), 422)
@@ -125,8 +162,19 @@ OPERATION["parameters"] = [{"name": "kind", "in": "query", "schema": {"type": "s
     "document",
     [
         [{"type": "function", "function": {"name": "a", "parameters": SCHEMA, "strict": False}}],
-        [{"name": "a/b\u0000 名", "input_schema": SCHEMA, "examples": ["hello"], "cache_control": {"type": "x"}}],
-        {"functionDeclarations": [{"name": "a", "parameters": {"type": "object", "nullable": True}}]},
+        [
+            {
+                "name": "a/b\u0000 名",
+                "input_schema": SCHEMA,
+                "examples": ["hello"],
+                "cache_control": {"type": "x"},
+            }
+        ],
+        {
+            "functionDeclarations": [
+                {"name": "a", "parameters": {"type": "object", "nullable": True}}
+            ]
+        },
         {"tools": [{"name": "a", "inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}}]},
         {"openapi": "3.0.0", "paths": {"/pets": {"get": OPERATION}}},
     ],
@@ -135,16 +183,24 @@ def test_every_format_is_stored_as_the_library_reads_it(start, document):
     ok(start(files={}).post(TOOLS, json=document))
     again, picked = start(files={}), Router(document).select("what can you do?")
     for provider in PROVIDERS:
-        answer = ok(again.post("/v1/select", json={"query": "what can you do?", "format": provider}))
+        answer = ok(
+            again.post("/v1/select", json={"query": "what can you do?", "format": provider})
+        )
         assert answer == picked.to_dict() | {"definitions": picked.export(provider)}
 
 
 def test_examples_teach_and_outlast_a_resync(start):
-    client, taught = start(), {"examples": [{"query": "zorblax the frobnicator", "expected": ["get_whale"]}]}
+    client, taught = (
+        start(),
+        {"examples": [{"query": "zorblax the frobnicator", "expected": ["get_whale"]}]},
+    )
     assert "No tool" in refused(client.post(EXAMPLES, json=taught), 422)
     ok(client.post(TOOLS, json=tool("whale")))
     ok(client.post(EXAMPLES, json=taught))
-    assert names(client.post("/v1/select", json={"query": "zorblax the frobnicator"}))[0] == "get_whale"
+    assert (
+        names(client.post("/v1/select", json={"query": "zorblax the frobnicator"}))[0]
+        == "get_whale"
+    )
     ok(client.put(TOOLS, json=[]))
     ok(client.put(TOOLS, json=[tool("whale")]))
     assert ok(client.get(EXAMPLES))["examples"] == taught["examples"]
@@ -208,13 +264,17 @@ def test_a_selection_sees_one_state_of_the_catalog(start):
     ok(client.put(TOOLS, json=states[0]))
     seen = set()
     with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(lambda: [ok(client.put(TOOLS, json=states[turn % 2])) for turn in range(1, 12)])
+        writing = pool.submit(
+            lambda: [ok(client.put(TOOLS, json=states[turn % 2])) for turn in range(1, 12)]
+        )
         while not writing.done():
             response = client.post("/v1/select", json={"query": "look it up", "k": 20})
             seen.add((int(response.headers["x-toolsift-revision"]) % 2, frozenset(names(response))))
     assert writing.result()
     assert seen
-    assert seen <= {(1 - at, frozenset(each["name"] for each in state)) for at, state in enumerate(states)}
+    assert seen <= {
+        (1 - at, frozenset(each["name"] for each in state)) for at, state in enumerate(states)
+    }
 
 
 def test_overload_is_refused_and_passes(start, encoder):

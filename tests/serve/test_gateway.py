@@ -97,10 +97,17 @@ def test_results_pass_whole_and_the_read_only_tool_runs_nothing_else(start, mode
 
 def test_it_follows_changes_and_outlives_its_servers(start, monkeypatch):
     monkeypatch.setattr(_gateway, "_START_SECONDS", 0.5)
-    silent = McpServer("silent", command=sys.executable, args=["-c", "import sys; sys.stdin.read()"])
+    silent = McpServer(
+        "silent", command=sys.executable, args=["-c", "import sys; sys.stdin.read()"]
+    )
     client, path = start(mcp=[silent, server("a", timeout=4)]), "/v1/catalogs/mcp"
     until(lambda: names(client.get(f"{path}/tools")))
-    ok(client.post(f"{path}/examples", json={"examples": [{"query": "zorblax frobnicator", "expected": "pid"}]}))
+    ok(
+        client.post(
+            f"{path}/examples",
+            json={"examples": [{"query": "zorblax frobnicator", "expected": "pid"}]},
+        )
+    )
     refused(client.post(f"{path}/tools", json=tool("whale")), 409)
 
     async def test(mcp):
@@ -119,10 +126,17 @@ def test_it_follows_changes_and_outlives_its_servers(start, monkeypatch):
 
 
 def test_keys_limit_the_gateway(start):
-    reader, limited, other = key("reader"), key("limited", deny=("picture",), write=True), key("other", catalogs=("x",))
+    reader, limited, other = (
+        key("reader"),
+        key("limited", deny=("picture",), write=True),
+        key("other", catalogs=("x",)),
+    )
     client = start(mcp=[server("a", trusted=True)], keys=[reader, limited, other])
     refused(client.post("/mcp", json={}, headers=bearer(other)), 404)
-    refused(client.post("/mcp", json={}, headers=bearer(reader) | {"origin": "http://evil.example"}), 403)
+    refused(
+        client.post("/mcp", json={}, headers=bearer(reader) | {"origin": "http://evil.example"}),
+        403,
+    )
 
     async def reading(mcp):
         assert [each.name for each in (await mcp.list_tools()).tools] == [SEARCH, READ]
@@ -131,7 +145,10 @@ def test_keys_limit_the_gateway(start):
             await call(mcp, "pid")
 
     async def hidden(mcp):
-        assert "picture" not in f"{await mcp.list_tools()}{await search(mcp, 'picture')}{await call(mcp, 'pictur')}"
+        assert (
+            "picture"
+            not in f"{await mcp.list_tools()}{await search(mcp, 'picture')}{await call(mcp, 'pictur')}"
+        )
         assert value(await call(mcp, "picture"))["error"] == "unknown_tool"
 
     session(client, reading, headers=bearer(reader))
@@ -140,19 +157,32 @@ def test_keys_limit_the_gateway(start):
 
 def test_reference_servers_over_stdio_leave_no_process_behind(tmp_path):
     subprocess.run(["git", "init", "-q", "-b", "trunk", tmp_path], check=True)
-    servers = {name: {"command": sys.executable, "args": ["-m", f"mcp_server_{name}"]} for name in ("time", "git")}
+    servers = {
+        name: {"command": sys.executable, "args": ["-m", f"mcp_server_{name}"]}
+        for name in ("time", "git")
+    }
     (tmp_path / "config.json").write_text(json.dumps({"mcpServers": servers}))
     arguments = [*COMMAND[1:], "mcp", "config.json", "--trust", "git", "--deny", "git_reset"]
     before = set(psutil.Process().children(recursive=True))
 
     async def test(log):
-        command = StdioServerParameters(command=COMMAND[0], args=arguments, cwd=tmp_path, env=dict(os.environ))
+        command = StdioServerParameters(
+            command=COMMAND[0], args=arguments, cwd=tmp_path, env=dict(os.environ)
+        )
         async with Client(stdio_client(command, log)) as mcp, asyncio.timeout(90):
-            while "servers_down" in (found := await search(mcp, "get the current time in a timezone")):
+            while "servers_down" in (
+                found := await search(mcp, "get the current time in a timezone")
+            ):
                 await asyncio.sleep(0.2)
             assert "get_current_time" in names(found)
-            assert value(await call(mcp, "get_current_time", timezone="Asia/Tokyo"))["timezone"] == "Asia/Tokyo"
-            assert "trunk" in (await call(mcp, "git_status", READ, repo_path=str(tmp_path))).content[0].text
+            assert (
+                value(await call(mcp, "get_current_time", timezone="Asia/Tokyo"))["timezone"]
+                == "Asia/Tokyo"
+            )
+            assert (
+                "trunk"
+                in (await call(mcp, "git_status", READ, repo_path=str(tmp_path))).content[0].text
+            )
             assert value(await call(mcp, "git_commit", READ))["error"] == "not_read_only"
             assert value(await call(mcp, "git_reset"))["error"] == "unknown_tool"
             return set(psutil.Process().children(recursive=True)) - before

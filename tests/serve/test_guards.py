@@ -4,7 +4,19 @@ import socket
 
 import pytest
 from starlette.testclient import TestClient
-from tests.serve.support import EXAMPLES, TOOLS, as_process, bearer, key, names, ok, refused, tool, until, write_tools
+from tests.serve.support import (
+    EXAMPLES,
+    TOOLS,
+    as_process,
+    bearer,
+    key,
+    names,
+    ok,
+    refused,
+    tool,
+    until,
+    write_tools,
+)
 from tests.topics import ask, definitions
 
 from toolsift.agent import McpServer
@@ -56,7 +68,11 @@ def test_a_web_page_cannot_reach_it(start):
     ):
         refused(client.post("/v1/select", json=QUERY, headers=headers), 403)
     for host in ("localhost:8765", "[::1]:8765", "Tools.Example"):
-        ok(client.post("/v1/select", json=QUERY, headers={"host": host, "origin": f"http://{host}"}))
+        ok(
+            client.post(
+                "/v1/select", json=QUERY, headers={"host": host, "origin": f"http://{host}"}
+            )
+        )
     assert client.get("/", headers={"sec-fetch-site": "cross-site"}).status_code == 200
 
 
@@ -78,12 +94,18 @@ def test_keys_are_limited_to_catalogs_and_to_reading(start):
         ("POST", EXAMPLES, taught),
         ("POST", f"{EXAMPLES}/delete", taught),
     ]:
-        assert "only read" in refused(client.request(method, path, json=body, headers=bearer(reader)), 403)
-        assert "no catalog" in refused(client.request(method, path, json=body, headers=bearer(zoo)), 404)
+        assert "only read" in refused(
+            client.request(method, path, json=body, headers=bearer(reader)), 403
+        )
+        assert "no catalog" in refused(
+            client.request(method, path, json=body, headers=bearer(zoo)), 404
+        )
     refused(client.post("/v1/select", json=QUERY, headers=bearer(zoo)), 404)
     refused(client.post("/v1/chat/completions", json={}, headers=bearer(reader)), 403)
     ok(client.post("/v1/catalogs/zoo/tools", json=tool("whale"), headers=bearer(zoo)))
-    assert [each["name"] for each in ok(client.get("/v1/catalogs", headers=bearer(zoo)))["catalogs"]] == ["zoo"]
+    assert [
+        each["name"] for each in ok(client.get("/v1/catalogs", headers=bearer(zoo)))["catalogs"]
+    ] == ["zoo"]
 
 
 def test_a_hidden_tool_is_as_if_it_did_not_exist(start, tmp_path):
@@ -99,7 +121,8 @@ def test_a_hidden_tool_is_as_if_it_did_not_exist(start, tmp_path):
     topics = [name.removeprefix("get_") for name in names(client.get(TOOLS))[:-1]]
     assert len(topics) == 11
     without = start(
-        files={"default": Files([write_tools(tmp_path / "other/tools.json", topics)])}, database=tmp_path / "b"
+        files={"default": Files([write_tools(tmp_path / "other/tools.json", topics)])},
+        database=tmp_path / "b",
     )
     ok(without.post(TOOLS, json=tool("whale")))
     for method, path, body in [
@@ -112,11 +135,23 @@ def test_a_hidden_tool_is_as_if_it_did_not_exist(start, tmp_path):
         ("GET", f"{TOOLS}/get_passwor", None),
         ("GET", EXAMPLES, None),
         ("POST", EXAMPLES, {"examples": [{"query": "a", "expected": "get_password"}]}),
-        ("POST", f"{EXAMPLES}/delete", {"examples": [{"query": "my pin", "expected": "get_password"}]}),
+        (
+            "POST",
+            f"{EXAMPLES}/delete",
+            {"examples": [{"query": "my pin", "expected": "get_password"}]},
+        ),
     ]:
-        assert client.request(method, path, json=body).text == without.request(method, path, json=body).text
+        assert (
+            client.request(method, path, json=body).text
+            == without.request(method, path, json=body).text
+        )
     assert "not change tools" in refused(client.post(TOOLS, json=tool("password")), 403)
-    assert ok(client.post(EXAMPLES, json={"examples": [{"query": "a", "expected": "get_weather"}]}))["tools"] == 12
+    assert (
+        ok(client.post(EXAMPLES, json={"examples": [{"query": "a", "expected": "get_weather"}]}))[
+            "tools"
+        ]
+        == 12
+    )
 
 
 def test_a_lone_rule_or_name_is_not_read_as_its_letters(start, tmp_path):
@@ -148,7 +183,9 @@ def test_a_large_body_is_refused_before_it_is_sent(start):
 def test_keys_are_read_from_a_file(tmp_path, monkeypatch):
     monkeypatch.setenv("BOT", "bot-0123456789abcdef")
     path = tmp_path / "keys.yaml"
-    path.write_text(f"- {{name: admin, key: {ADMIN.secret}, write: true}}\n- {{name: bot, env: BOT, allow: []}}")
+    path.write_text(
+        f"- {{name: admin, key: {ADMIN.secret}, write: true}}\n- {{name: bot, env: BOT, allow: []}}"
+    )
     assert read_keys(path) == [ADMIN, key("bot", allow=())]
     for text, words in [
         ("- {name: a, key: hunter2}", "16 to 512"),
@@ -175,18 +212,29 @@ def test_a_failure_tells_neither_the_client_nor_the_log_what_was_asked(start, en
 
 def test_the_command_serves_and_keeps_requests_and_secrets_out_of_its_log(tmp_path, provider):
     write_tools(tmp_path / "tools.json")
-    (tmp_path / "toolsift.examples.jsonl").write_text(json.dumps({"query": "brolly?", "expected": ["get_weather"]}))
+    (tmp_path / "toolsift.examples.jsonl").write_text(
+        json.dumps({"query": "brolly?", "expected": ["get_weather"]})
+    )
     arguments = ("tools.json", "--catalog", "copy=tools.json", "--upstream", provider.url)
-    with as_process(tmp_path, *arguments, TOOLSIFT_API_KEY=ADMIN.secret, TOOLSIFT_UPSTREAM_KEY="sk-private") as client:
+    with as_process(
+        tmp_path, *arguments, TOOLSIFT_API_KEY=ADMIN.secret, TOOLSIFT_UPSTREAM_KEY="sk-private"
+    ) as client:
         client.headers = bearer(ADMIN)
         assert (
-            names(client.post("/v1/select", json={"query": "private brolly?", "catalog": "copy"}))[0] == "get_weather"
+            names(client.post("/v1/select", json={"query": "private brolly?", "catalog": "copy"}))[
+                0
+            ]
+            == "get_weather"
         )
         refused(client.get(f"{TOOLS}/private"), 404)
         refused(client.get(f"{TOOLS}?private"), 422)
         refused(client.post("/v1/select", content="private"), 422)
         provider.script("Done.")
-        ok(client.post("/v1/chat/completions", json={"messages": [ask("private")], "tools": definitions()}))
+        ok(
+            client.post(
+                "/v1/chat/completions", json={"messages": [ask("private")], "tools": definitions()}
+            )
+        )
         assert provider.headers[0]["authorization"] == "Bearer sk-private"
     log = client.log.read_text()
     assert "Using 1 example" in log

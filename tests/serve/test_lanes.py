@@ -9,12 +9,20 @@ from toolsift.serve._lanes import Lane, Lanes
 
 def test_another_language_anywhere_that_ranking_reads_keeps_off_the_english_lane():
     def talk(*texts):
-        return [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
+        return [
+            {"role": ("user", "assistant")[at % 2], "content": text}
+            for at, text in enumerate(texts)
+        ]
 
     lanes, english, chinese = Lanes(1, 1), "Please send that to the team. ", "帮我查一下明天的天气"
     for asked in (english, english * 500, talk(english, english, english), [], 7):
         assert lanes.selecting(asked) is lanes.select
-    for asked in (chinese, english * 500 + chinese, talk(chinese, "Sure.", english), talk(english, chinese, english)):
+    for asked in (
+        chinese,
+        english * 500 + chinese,
+        talk(chinese, "Sure.", english),
+        talk(english, chinese, english),
+    ):
         assert lanes.selecting(asked) is lanes.multilingual
 
 

@@ -32,7 +32,11 @@ def test_a_vs_code_file(tmp_path, monkeypatch, encoding):
     (tmp_path / ".env").write_text('# Secrets\nA="1 ${2}"\nB=old\n', encoding)
     (path := tmp_path / ".vscode/mcp.json").write_text(VS_CODE, encoding, newline="\r\n")
     files, web = read_mcp_configs([path], trust=["web"], timeout=5)
-    assert (files.command, files.args, files.cwd) == ("./bin/files", [f"{tmp_path}/docs", "${OWN}", "3"], tmp_path)
+    assert (files.command, files.args, files.cwd) == (
+        "./bin/files",
+        [f"{tmp_path}/docs", "${OWN}", "3"],
+        tmp_path,
+    )
     assert [files.env.get(name) for name in "ABCD"] == ["1 ${2}", "Köln", "true", None]
     assert (web.url, web.headers, web.timeout) == ("https://tools.example/mcp", {"X-Key": "k"}, 5)
     assert (files.trusted, web.trusted) == (False, True)
@@ -49,12 +53,19 @@ def test_servers_that_cannot_be_used_are_left_out(tmp_path, caplog):
         wrong={"command": "x", "args": "--token hunter2"},
     )
     same = write(tmp_path / "cursor.json", good={"command": "x", "trusted": True})
-    assert [(each.name, each.trusted) for each in read_mcp_configs([path, same])] == [("good", False)]
-    assert [word in caplog.text for word in ("SSE", "NOT_SET_ANYWHERE", "args", "hunter2")] == [True] * 3 + [False]
+    assert [(each.name, each.trusted) for each in read_mcp_configs([path, same])] == [
+        ("good", False)
+    ]
+    assert [word in caplog.text for word in ("SSE", "NOT_SET_ANYWHERE", "args", "hunter2")] == [
+        True
+    ] * 3 + [False]
 
 
 def test_bad_files_are_explained(tmp_path, monkeypatch):
-    path, other = write(tmp_path / "a.json", a={"command": "x"}), write(tmp_path / "b.json", a={"command": "y"})
+    path, other = (
+        write(tmp_path / "a.json", a={"command": "x"}),
+        write(tmp_path / "b.json", a={"command": "y"}),
+    )
     with pytest.raises(ToolsiftError, match="each have a different 'a'"):
         read_mcp_configs([path, other])
     with pytest.raises(ToolsiftError, match="no server named 'b'"):

@@ -13,7 +13,10 @@ def page():
     program = shutil.which("chromium") or shutil.which("google-chrome")
     assert program, "This test needs a browser. Install it with: apt-get install chromium"
     expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program) as browser,
+    ):
         yield browser.new_page()
 
 
@@ -21,7 +24,11 @@ def test_select_browse_and_teach(start, page):
     admin = key("admin", write=True)
     client = start(keys=[admin])
     client.headers = bearer(admin)
-    ok(client.post(TOOLS, json=[*map(tool, TOPICS[12:]), {"name": "odd/one?#", "description": MARKUP}]))
+    ok(
+        client.post(
+            TOOLS, json=[*map(tool, TOPICS[12:]), {"name": "odd/one?#", "description": MARKUP}]
+        )
+    )
     fetched, errors = [], []
     page.on("request", lambda request: fetched.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
@@ -38,10 +45,18 @@ def test_select_browse_and_teach(start, page):
 
     first = page.locator("#selected li").first
     ask("user: Look up the weather\nassistant: Cold.\nuser: Look up the violin")
-    turns = [("user", "Look up the weather"), ("assistant", "Cold."), ("user", "Look up the violin")]
-    picked = ok(client.post("/v1/select", json={"messages": [{"role": a, "content": b} for a, b in turns]}))
+    turns = [
+        ("user", "Look up the weather"),
+        ("assistant", "Cold."),
+        ("user", "Look up the violin"),
+    ]
+    picked = ok(
+        client.post("/v1/select", json={"messages": [{"role": a, "content": b} for a, b in turns]})
+    )
     expect(page.locator("#selected .name")).to_have_text([each["name"] for each in picked["tools"]])
-    expect(page.locator("#near-misses .about")).to_have_text([each["reason"] for each in picked["near_misses"]])
+    expect(page.locator("#near-misses .about")).to_have_text(
+        [each["reason"] for each in picked["near_misses"]]
+    )
     expect(first.locator(".score")).to_have_text(f"{picked['tools'][0]['score']:.2f}")
     expect(page.locator("#summary")).to_contain_text(f"{picked['tokens_saved']:,} saved")
     ask('[{"content": "no role"}]')
@@ -55,7 +70,9 @@ def test_select_browse_and_teach(start, page):
     expect(page.locator("#tools pre")).to_contain_text('"name": "odd/one?#"')
     page.locator("#tools").get_by_role("button", name="Right tool").click()
     expect(page.locator("#saved")).to_contain_text("Saved as an example for odd/one?#")
-    assert ok(client.get(EXAMPLES))["examples"] == [{"query": "Look up the chess", "expected": ["odd/one?#"]}]
+    assert ok(client.get(EXAMPLES))["examples"] == [
+        {"query": "Look up the chess", "expected": ["odd/one?#"]}
+    ]
     page.get_by_role("button", name="Undo").click()
     expect(page.locator("#saved")).to_be_empty()
     assert ok(client.get(EXAMPLES))["total"] == 0

@@ -29,43 +29,69 @@ def sdk(proxy):
 
 def test_only_the_tools_change(sdk, provider):
     tools = [*definitions(), {"type": "custom", "custom": {"name": "grammar"}}]
-    tools[0]["function"] |= {"x-unknown": [1.5, 10**30], "parameters": {"type": "object", "required": ["b", "a"]}}
+    tools[0]["function"] |= {
+        "x-unknown": [1.5, 10**30],
+        "parameters": {"type": "object", "required": ["b", "a"]},
+    }
     provider.script(Reply("Cold.", extra={"reasoning_content": "Hm."}))
     raw = sdk.chat.completions.with_raw_response.create(
-        **BODY | {"tools": tools}, extra_body={"top_k": 3, "é": None}, extra_headers={"x-trace": "7"}
+        **BODY | {"tools": tools},
+        extra_body={"top_k": 3, "é": None},
+        extra_headers={"x-trace": "7"},
     )
     assert raw.parse().choices[0].message.reasoning_content == "Hm."
     sent, headers = provider.requests[0], provider.headers[0]
     assert sent | {"tools": 0} == BODY | {"tools": 0, "top_k": 3, "é": None}
     assert (
-        {json.dumps(tools[0]), json.dumps(tools[-1])} <= {*map(json.dumps, sent["tools"])} < {*map(json.dumps, tools)}
+        {json.dumps(tools[0]), json.dumps(tools[-1])}
+        <= {*map(json.dumps, sent["tools"])}
+        < {*map(json.dumps, tools)}
     )
     assert 6 <= len(sent["tools"]) <= 11
     assert (headers["authorization"], headers["x-trace"]) == ("Bearer sk-mine", "7")
-    assert (raw.headers["x-toolsift"], raw.headers["x-toolsift-tools"]) == ("trimmed", f"{len(sent['tools']) - 1}/50")
+    assert (raw.headers["x-toolsift"], raw.headers["x-toolsift-tools"]) == (
+        "trimmed",
+        f"{len(sent['tools']) - 1}/50",
+    )
 
 
 def test_a_message_cut_inside_an_emoji_is_trimmed_and_kept(proxy, provider):
     provider.script("Done.")
     response = proxy.post(CHAT, content=json.dumps(BODY | {"messages": [ask("weather \ud83d")]}))
-    assert (response.headers["x-toolsift"], provider.requests[0]["messages"]) == ("trimmed", [ask("weather \ud83d")])
+    assert (response.headers["x-toolsift"], provider.requests[0]["messages"]) == (
+        "trimmed",
+        [ask("weather \ud83d")],
+    )
 
 
 def test_the_list_is_stable_and_keeps_what_was_called_or_chosen(sdk, provider):
     provider.default = "Done."
-    messages = [ask("weather"), *exchange("get_weather"), {"role": "assistant", "content": "Cold."}, ask("weather")]
+    messages = [
+        ask("weather"),
+        *exchange("get_weather"),
+        {"role": "assistant", "content": "Cold."},
+        ask("weather"),
+    ]
     for talk in (messages[:1], messages[:3], messages):
         sdk.chat.completions.create(**BODY | {"messages": talk})
-    assert provider.requests[0]["tools"] == provider.requests[1]["tools"] == provider.requests[2]["tools"]
+    assert (
+        provider.requests[0]["tools"]
+        == provider.requests[1]["tools"]
+        == provider.requests[2]["tools"]
+    )
     choice = {"type": "function", "function": {"name": "get_violin"}}
-    sdk.chat.completions.create(**BODY | {"messages": [*messages, *exchange("get_origami")]}, tool_choice=choice)
+    sdk.chat.completions.create(
+        **BODY | {"messages": [*messages, *exchange("get_origami")]}, tool_choice=choice
+    )
     assert {"get_weather", "get_violin", "get_origami"} <= set(tool_names(provider.requests[3]))
 
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_responses_that_passed_through_are_followed(sdk, provider, stream):
     def respond(**body):
-        answer = sdk.responses.create(model="m", tools=definitions("responses"), stream=stream, **body)
+        answer = sdk.responses.create(
+            model="m", tools=definitions("responses"), stream=stream, **body
+        )
         return list(answer)[-1].response if stream else answer
 
     provider.script(Reply(calls=[call("get_weather")]), "Cold.", "Here.", "Who?")
@@ -85,7 +111,11 @@ def test_a_stream_passes_as_it_arrives(sdk, provider):
 
     def events():
         yield {"choices": [{"index": 0, "delta": {"content": "a"}}]}
-        yield {"choices": [{"index": 0, "delta": {"content": "b" if received.wait(30) else "held back"}}]}
+        yield {
+            "choices": [
+                {"index": 0, "delta": {"content": "b" if received.wait(30) else "held back"}}
+            ]
+        }
         yield "[DONE]"
 
     provider.script(Raw(events=events()))
@@ -97,10 +127,18 @@ def test_a_stream_passes_as_it_arrives(sdk, provider):
 
 
 def test_upstream_errors_and_redirects_pass_unchanged(proxy, provider):
-    provider.script(failure(429, "Slow down.", **{"retry-after": "7", "x-ratelimit-reset-tokens": "6s"}))
+    provider.script(
+        failure(429, "Slow down.", **{"retry-after": "7", "x-ratelimit-reset-tokens": "6s"})
+    )
     response = proxy.post(CHAT, json=BODY)
-    assert (response.status_code, response.text) == (429, json.dumps(failure(429, "Slow down.").body))
-    assert (response.headers["retry-after"], response.headers["x-ratelimit-reset-tokens"]) == ("7", "6s")
+    assert (response.status_code, response.text) == (
+        429,
+        json.dumps(failure(429, "Slow down.").body),
+    )
+    assert (response.headers["retry-after"], response.headers["x-ratelimit-reset-tokens"]) == (
+        "7",
+        "6s",
+    )
     provider.script(failure(307, location=f"{provider.url}/responses"))
     assert proxy.post(CHAT, json=BODY).status_code == 307
 
@@ -146,7 +184,9 @@ def test_other_fields_go_on_byte_for_byte(start, upstream):
     url, accept = upstream
     client, field = start(upstream=url), b'"x":[1.10, 1e400, 0.12345678901234567890123, "\\u00e9"]'
     with ThreadPoolExecutor(1) as pool:
-        answer = pool.submit(client.post, CHAT, content=b"{%s,%s" % (field, json.dumps(BODY).encode()[1:]))
+        answer = pool.submit(
+            client.post, CHAT, content=b"{%s,%s" % (field, json.dumps(BODY).encode()[1:])
+        )
         connection, _ = accept()
         with connection, connection.makefile("rb") as body:
             assert body.read(len(field) + 1) == b"{" + field
@@ -196,22 +236,41 @@ def test_a_list_is_indexed_once_and_holds_up_no_other(start, provider, encoder):
 
 
 def test_a_request_goes_on_whole_if_selection_fails(start, provider, encoder, caplog):
-    client, provider.default = start(upstream=provider.url, encoder=encoder, limits=Limits(proxy_tools=50)), "Done."
+    client, provider.default = (
+        start(upstream=provider.url, encoder=encoder, limits=Limits(proxy_tools=50)),
+        "Done.",
+    )
     encoder.broken = True
     assert client.post(CHAT, json=BODY).headers["x-toolsift"] == "failed"
-    assert client.post(CHAT, json=BODY | {"tools": definitions()[:3]}).headers["x-toolsift"] == "small"
+    assert (
+        client.post(CHAT, json=BODY | {"tools": definitions()[:3]}).headers["x-toolsift"] == "small"
+    )
     assert provider.requests[0] == BODY
     assert 'toolsift_proxy_requests_total{outcome="failed"} 1.0' in client.get("/metrics").text
-    assert f'toolsift_requests_total{{route="{CHAT}",status="200"}} 2.0' in client.get("/metrics").text
+    assert (
+        f'toolsift_requests_total{{route="{CHAT}",status="200"}} 2.0' in client.get("/metrics").text
+    )
     assert "weather" not in caplog.text
-    assert "limit is 50" in refused(client.post(CHAT, json=BODY | {"tools": definitions() * 2}), 413)
+    assert "limit is 50" in refused(
+        client.post(CHAT, json=BODY | {"tools": definitions() * 2}), 413
+    )
 
 
 def test_our_keys_never_go_upstream(start, provider):
     ours, provider.default = key("agent", proxy=True), "Done."
     client = start(upstream=provider.url, keys=[ours])
-    ok(client.post(CHAT, json=BODY, headers=bearer(ours) | {"api-key": ours.secret, "cookie": "a=b"}))
-    ok(client.post(CHAT, json=BODY, headers={"x-toolsift-key": ours.secret, "authorization": "Bearer sk-mine"}))
+    ok(
+        client.post(
+            CHAT, json=BODY, headers=bearer(ours) | {"api-key": ours.secret, "cookie": "a=b"}
+        )
+    )
+    ok(
+        client.post(
+            CHAT,
+            json=BODY,
+            headers={"x-toolsift-key": ours.secret, "authorization": "Bearer sk-mine"},
+        )
+    )
     refused(client.post(CHAT, json=BODY, headers=bearer(ours), params={"key": ours.secret}), 400)
     assert [each.get("authorization") for each in provider.headers] == [None, "Bearer sk-mine"]
     assert ours.secret not in str(provider.headers)

@@ -8,11 +8,22 @@ import httpx2
 import psycopg
 import pytest
 from tests.serve.postgres import Cluster
-from tests.serve.support import EXAMPLES, TOOLS, Watched, as_process, best, names, ok, refused, tool, until
+from tests.serve.support import (
+    EXAMPLES,
+    TOOLS,
+    Watched,
+    as_process,
+    best,
+    names,
+    ok,
+    refused,
+    tool,
+    until,
+)
 from tests.topics import TOPICS
 
 from toolsift.serve import ServeError, Settings, create_app
-from toolsift.serve._database import Database
+from toolsift.serve.storage._database import Database
 
 VERSION_1 = Path(__file__).with_name("schema_v1.sql").read_text()
 
@@ -25,12 +36,18 @@ def cluster():
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, tmp_path):
-    return str(tmp_path / "a?b#.db") if request.param == "sqlite" else request.getfixturevalue("cluster").new_database()
+    return (
+        str(tmp_path / "a?b#.db")
+        if request.param == "sqlite"
+        else request.getfixturevalue("cluster").new_database()
+    )
 
 
 def execute(database, script):
     """Run statements, and give the last one's rows."""
-    with closing(psycopg.connect(database) if "://" in database else sqlite3.connect(database)) as connection:
+    with closing(
+        psycopg.connect(database) if "://" in database else sqlite3.connect(database)
+    ) as connection:
         cursor = [connection.execute(statement) for statement in script.strip().split(";\n")][-1]
         rows = cursor.fetchall() if cursor.description else []
         connection.commit()
@@ -44,7 +61,11 @@ def test_version_1_is_read_and_written(start, database):
     examples = [{"query": "a café for Moby Dick", "expected": ["get_whale"], "source": "sea"}]
     assert ok(client.get(f"{zoo}/examples"))["examples"] == examples
     rows = execute(database, every := "SELECT * FROM toolsift_items ORDER BY kind, position")
-    whale = {"name": "get_whale", "description": "Look up the whale.", "inputSchema": {"type": "object"}}
+    whale = {
+        "name": "get_whale",
+        "description": "Look up the whale.",
+        "inputSchema": {"type": "object"},
+    }
     assert ok(client.post(f"{zoo}/tools?source=sea", json=whale))["revision"] == 8
     ok(client.post(f"{zoo}/examples", json={"examples": examples}))
     assert execute(database, every) == rows
@@ -80,7 +101,9 @@ def test_an_acknowledged_write_survives_a_kill(start, database, tmp_path):
     def write():
         with suppress(httpx2.TransportError):
             for number in count():
-                acknowledged.append(ok(client.post(TOOLS, json=[tool(f"a{number}"), tool(f"b{number}")])))
+                acknowledged.append(
+                    ok(client.post(TOOLS, json=[tool(f"a{number}"), tool(f"b{number}")]))
+                )
 
     with as_process(tmp_path, "--database", database) as client, ThreadPoolExecutor(1) as pool:
         writing = pool.submit(write)
@@ -89,7 +112,9 @@ def test_an_acknowledged_write_survives_a_kill(start, database, tmp_path):
         writing.result()
     stored = names(start(database=database, files={}).get(TOOLS, params={"limit": 1000}))
     assert len(stored) in (2 * len(acknowledged), 2 * len(acknowledged) + 2)
-    assert stored == [f"get_{letter}{number}" for number in range(len(stored) // 2) for letter in "ab"]
+    assert stored == [
+        f"get_{letter}{number}" for number in range(len(stored) // 2) for letter in "ab"
+    ]
 
 
 def test_replicas_that_write_at_once_lose_nothing_and_agree(start, database):
@@ -99,11 +124,18 @@ def test_replicas_that_write_at_once_lose_nothing_and_agree(start, database):
         for each in fresh:
             each.close()
         replicas = [start(database=database, files={}) for _ in range(2)]
-        assert all(pool.map(lambda at: ok(replicas[at % 2].post(TOOLS, json=tool(TOPICS[at]))), range(12)))
-        rivals = pool.map(lambda at: replicas[at % 2].post(TOOLS, json=tool("whale", description=f"{at}")), range(4))
+        assert all(
+            pool.map(lambda at: ok(replicas[at % 2].post(TOOLS, json=tool(TOPICS[at]))), range(12))
+        )
+        rivals = pool.map(
+            lambda at: replicas[at % 2].post(TOOLS, json=tool("whale", description=f"{at}")),
+            range(4),
+        )
         assert sorted(each.status_code for each in rivals) == [200, 409, 409, 409]
     until(lambda: ok(replicas[0].get(TOOLS)) == ok(replicas[1].get(TOOLS)))
-    assert set(names(replicas[0].get(TOOLS))) == {f"get_{topic}" for topic in (*TOPICS[:12], "whale")}
+    assert set(names(replicas[0].get(TOOLS))) == {
+        f"get_{topic}" for topic in (*TOPICS[:12], "whale")
+    }
     ok(replicas[0].delete("/v1/catalogs/default"))
     until(lambda: not names(replicas[1].get(TOOLS)))
 
@@ -112,7 +144,11 @@ def test_replicas_share_vectors_and_outlast_an_outage(start, cluster):
     database, second = cluster.new_database(), Watched()
     one, two = start(database=database, encoder=Watched()), start(database=database, encoder=second)
     ok(one.post(TOOLS, json=tool("whale")))
-    ok(one.post(EXAMPLES, json={"examples": [{"query": "thar she blows", "expected": "get_whale"}]}))
+    ok(
+        one.post(
+            EXAMPLES, json={"examples": [{"query": "thar she blows", "expected": "get_whale"}]}
+        )
+    )
     until(lambda: ok(two.get(EXAMPLES))["total"])
     assert not [text for text in second.texts if "Look up" in text or "blows" in text]
 
@@ -125,7 +161,9 @@ def test_replicas_share_vectors_and_outlast_an_outage(start, cluster):
     finally:
         cluster.start()
     ok(one.post(TOOLS, json=tool("violin")))
-    until(lambda: best(two, "violin") == "get_violin" and ok(two.get("/readyz")) == {"status": "ok"})
+    until(
+        lambda: best(two, "violin") == "get_violin" and ok(two.get("/readyz")) == {"status": "ok"}
+    )
 
 
 def test_a_wrong_database_is_explained_without_its_password(tmp_path):

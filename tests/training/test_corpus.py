@@ -25,18 +25,26 @@ def test_every_label_names_a_tool_of_its_catalog(corpus):
 
 def test_nothing_overlaps_the_workplace_suite(corpus):
     files = [ROOT / "catalog" / "workplace.jsonl", *(ROOT / "eval" / "workplace").glob("*.jsonl")]
-    texts = set(strings_in([json.loads(line) for file in files for line in file.read_bytes().splitlines()]))
+    texts = set(
+        strings_in([json.loads(line) for file in files for line in file.read_bytes().splitlines()])
+    )
     assert list(overlaps(corpus, texts)) == []
 
 
 def test_the_overlap_check_sees_a_light_rewording():
-    catalog = Labelled("c", [], [Case("Please move my Monday meeting to the big room!", (), "none")])
+    catalog = Labelled(
+        "c", [], [Case("Please move my Monday meeting to the big room!", (), "none")]
+    )
     assert len(list(overlaps([catalog], {"move my monday meeting to the big room"}))) == 1
 
 
 def test_a_fitted_ranker_works_in_numpy(corpus):
     small = next(catalog for catalog in corpus if catalog.name == "travel")
-    cases = [Case(case.request, case.expected, "public") for case in small.cases[:150] if str(case.request).isascii()]
+    cases = [
+        Case(case.request, case.expected, "public")
+        for case in small.cases[:150]
+        if str(case.request).isascii()
+    ]
     samples = samples_of([Labelled("small", small.tools, cases)])
     weights = fit(samples, epochs=20)
     firsts = [sample.right[sample.scores(weights).argmax()] for sample in samples]

@@ -21,7 +21,9 @@ def facts(body):
 
 
 def writer(body):
-    return json.dumps([f"{facts(body)['tool']['description']} {word}" for word in ("one", "two", "three")])
+    return json.dumps(
+        [f"{facts(body)['tool']['description']} {word}" for word in ("one", "two", "three")]
+    )
 
 
 def rows(path):
@@ -42,7 +44,10 @@ def path(tmp_path):
 def test_examples_are_written_with_siblings_in_view(model, provider, path):
     router = Router(TOOLS)
     assert enrich(router, model, path, count=2, language="Chinese").requests == 6
-    assert facts(provider.requests[0])["look_alikes"][0] == {"name": "search_wiki", "description": TOOLS[1].description}
+    assert facts(provider.requests[0])["look_alikes"][0] == {
+        "name": "search_wiki",
+        "description": TOOLS[1].description,
+    }
     assert "2 strings, in Chinese" in provider.requests[0]["messages"][0]["content"]
     router.learn(path)
     assert [each.query for each in router.examples if each.tool == "get_weather"] == [
@@ -54,7 +59,9 @@ def test_examples_are_written_with_siblings_in_view(model, provider, path):
 def test_only_changed_tools_are_redone_and_edits_are_kept(model, provider, path):
     enrich(Router(TOOLS), model, path)
     foreign = json.dumps({"query": "mine", "expected": ["search_docs"]}) + "\n"
-    path.write_text(path.read_text().replace("public docs. two", "public docs, as I put it") + foreign)
+    path.write_text(
+        path.read_text().replace("public docs. two", "public docs, as I put it") + foreign
+    )
     before = path.read_text()
     assert len(enrich(Router(TOOLS), model, path).unchanged) == 3
     assert (path.read_text(), len(provider.requests)) == (before, 3)
@@ -74,13 +81,21 @@ def test_only_changed_tools_are_redone_and_edits_are_kept(model, provider, path)
 
 def test_another_catalog_can_share_the_file(model, path):
     enrich(Router(TOOLS), model, path)
-    assert enrich(Router([Tool(name="search_docs", description="Other.", source="home")]), model, path).removed == 0
+    assert (
+        enrich(
+            Router([Tool(name="search_docs", description="Other.", source="home")]), model, path
+        ).removed
+        == 0
+    )
     assert len(rows(path)) == 12
 
 
 def test_a_failure_keeps_the_old_examples_and_is_retried(model, provider, path):
     enrich(Router(TOOLS), model, path)
-    before, changed = path.read_text(), Router([replace(tool, description=f"New {tool.name}.") for tool in TOOLS])
+    before, changed = (
+        path.read_text(),
+        Router([replace(tool, description=f"New {tool.name}.") for tool in TOOLS]),
+    )
     provider.script(writer, failure(401, "Bad key."))
     with pytest.raises(ModelError, match="Bad key"):
         enrich(changed, model, path)
@@ -102,7 +117,11 @@ def test_cases_are_marked_and_never_repeat_examples(model, path):
     router.learn({"query": "the forecast one", "expected": "get_weather"})
     generate(router, model, path, only="get_weather", avoid=["The forecast. two"])
     (case,) = Suite.load(path, router.catalog).cases
-    assert (case.request, case.needs, case.tags) == ("The forecast. three", (("get_weather",),), ("model-labelled",))
+    assert (case.request, case.needs, case.tags) == (
+        "The forecast. three",
+        (("get_weather",),),
+        ("model-labelled",),
+    )
 
 
 @pytest.mark.parametrize(

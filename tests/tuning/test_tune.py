@@ -10,9 +10,17 @@ from toolsift.eval import Case, Suite, evaluate
 from toolsift.tuning import Tuned, _tune, tune
 
 CATALOG = Catalog(definitions()[:12])
-WORDINGS = ("what about the {}", "show me my {}", "I need the {} today", "any news on that {}", "the {}, please")
+WORDINGS = (
+    "what about the {}",
+    "show me my {}",
+    "I need the {} today",
+    "any news on that {}",
+    "the {}, please",
+)
 EXAMPLES = [
-    {"query": wording.format(topic), "expected": [f"get_{topic}"]} for topic in TOPICS[:12] for wording in WORDINGS
+    {"query": wording.format(topic), "expected": [f"get_{topic}"]}
+    for topic in TOPICS[:12]
+    for wording in WORDINGS
 ]
 
 
@@ -24,7 +32,11 @@ def with_change(monkeypatch, mrr, recall):
         found = compare(before, after)
         moved = {"mrr": mrr, "recall@5": recall}
         return replace(
-            found, changes={name: replace(found.changes[name], before=0.5, after=0.5 + moved[name]) for name in moved}
+            found,
+            changes={
+                name: replace(found.changes[name], before=0.5, after=0.5 + moved[name])
+                for name in moved
+            },
         )
 
     monkeypatch.setattr(_tune, "compare", rigged)
@@ -34,12 +46,23 @@ def test_a_better_encoder_is_trained_saved_and_loaded(tmp_path, monkeypatch):
     monkeypatch.setenv("TOOLSIFT_CACHE", str(tmp_path / "cache"))
     with_change(monkeypatch, 0.1, 0)
     (attempt,) = tune(CATALOG, EXAMPLES, folder := tmp_path / "tuned", epochs=1)
-    assert (attempt.language, attempt.trained, attempt.held_out, attempt.kept) == ("english", 48, 12, True)
+    assert (attempt.language, attempt.trained, attempt.held_out, attempt.kept) == (
+        "english",
+        48,
+        12,
+        True,
+    )
     tuned = Tuned.load(folder)
-    before, after = (each.encode(["show me my invoice"])[0] for each in (OnnxEncoder(), tuned.encoders["encoder"]))
+    before, after = (
+        each.encode(["show me my invoice"])[0]
+        for each in (OnnxEncoder(), tuned.encoders["encoder"])
+    )
     assert 0.8 < before @ after / np.linalg.norm(before) / np.linalg.norm(after) < 0.99999
 
-    cases = tuple(Case(id="", request=text, needs=(("get_flight",),)) for text in ("Show me my flight!", "my plane"))
+    cases = tuple(
+        Case(id="", request=text, needs=(("get_flight",),))
+        for text in ("Show me my flight!", "my plane")
+    )
     suite = Suite(name="", catalog=CATALOG, cases=cases)
     run = evaluate(Router(CATALOG, **tuned.encoders), suite, trained=tuned.trained)
     assert [outcome.seen for outcome in run.outcomes] == [True, False]
@@ -61,6 +84,8 @@ def test_no_gain_saves_nothing(tmp_path, monkeypatch, mrr, recall):
     monkeypatch.setattr(_tune, "_train", train)
     with_change(monkeypatch, mrr, recall)
     repeats = [example | {"query": example["query"].upper()} for example in EXAMPLES]
-    assert [attempt.kept for attempt in tune(CATALOG, EXAMPLES + repeats, tmp_path / "tuned")] == [False]
+    assert [attempt.kept for attempt in tune(CATALOG, EXAMPLES + repeats, tmp_path / "tuned")] == [
+        False
+    ]
     assert not (tmp_path / "tuned").exists()
     assert [sum(case.needs == ((name,),) for case in trained) for name in CATALOG.names] == [4] * 12

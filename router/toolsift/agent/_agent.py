@@ -6,16 +6,14 @@ from dataclasses import replace
 from typing import Any, Literal, TypedDict, Unpack
 
 from toolsift._errors import AgentError
-from toolsift.agent._apis import APIS
 from toolsift.agent._events import Result
-from toolsift.agent._history import as_messages, plain, read_history
 from toolsift.agent._loop import loop
 from toolsift.agent._run import Run
-from toolsift.agent._scope import Scope
 from toolsift.agent._settings import Approve, Record, Settings
-from toolsift.agent._working_set import MAX_TOOLS, WHOLE_UP_TO, Growth
 from toolsift.catalog import Rules, ToolFilter
-from toolsift.ranking import Options, RequestLike, Router
+from toolsift.messages import APIS, RequestLike, as_dict, as_messages, read_messages
+from toolsift.ranking import Options, Router
+from toolsift.toolset import MAX_TOOLS, WHOLE_UP_TO, Growth, ToolAccess
 
 Loading = Literal["auto", "grow", "fixed", "native"]
 
@@ -90,27 +88,33 @@ class Agent:
             )
         loading = "grow" if loading == "auto" and not search else loading
         rules = ToolFilter(selecting.get("allow"), selecting.get("deny"))
-        scope = Scope(router, selecting := selecting | {"allow": rules.allow, "deny": rules.deny})
+        access = ToolAccess(
+            router, selecting := selecting | {"allow": rules.allow, "deny": rules.deny}
+        )
         approved = ToolFilter(auto_approve or ())
-        approved.permitted(scope.catalog)
+        approved.permitted(access.catalog)
         self._settings = Settings(
             router=router,
             client=client,
             model=model,
             api=APIS[api],
             instructions=instructions,
-            handlers={scope.catalog[name].id: handler for name, handler in (handlers or {}).items()},
+            handlers={
+                access.catalog[name].id: handler for name, handler in (handlers or {}).items()
+            },
             approve=approve,
             auto_approve=approved,
             record=record,
             search=search,
             native=loading == "native",
-            growth=Growth(max_tools=max_tools, whole_up_to=whole_up_to, freeze_after=_FREEZE_AFTER[loading]),
+            growth=Growth(
+                max_tools=max_tools, whole_up_to=whole_up_to, freeze_after=_FREEZE_AFTER[loading]
+            ),
             max_steps=max_steps,
             max_parallel=max_parallel,
             timeout=timeout,
             max_result_chars=max_result_chars,
-            selecting=selecting | {"always": scope.always},
+            selecting=selecting | {"always": access.always},
             tool_choice=tool_choice,
             parallel_tool_calls=parallel_tool_calls,
             request=dict(request or {}),
@@ -137,14 +141,18 @@ class Agent:
     def _start(self, request: RequestLike, options: RunOptions, *, stream: bool) -> Run:
         if unknown := options.keys() - RunOptions.__optional_keys__:
             known = ", ".join(RunOptions.__annotations__)
-            raise AgentError(f"{min(unknown)!r} is not an option of a run. Those are {known}; give others to Agent.")
-        messages = [copy.copy(plain(message)) for message in as_messages(request)]
-        if not list(read_history(messages, "", "")) or (isinstance(request, str) and not request.strip()):
+            raise AgentError(
+                f"{min(unknown)!r} is not an option of a run. Those are {known}; give others to Agent."
+            )
+        messages = [copy.copy(as_dict(message)) for message in as_messages(request)]
+        if not read_messages(messages) or (isinstance(request, str) and not request.strip()):
             raise AgentError("The request is empty. Pass some text, or a list of messages.")
         changes: dict[str, Any] = dict(options)
         rules = ToolFilter(changes.pop("allow", None), changes.pop("deny", None))
         if rules.allow is not None or rules.deny:
-            narrow = Scope(self._settings.router, {"allow": rules.allow, "deny": rules.deny})
+            narrow = ToolAccess(self._settings.router, {"allow": rules.allow, "deny": rules.deny})
             own = ToolFilter(deny=self._settings.selecting.get("deny")).deny
-            changes["selecting"] = self._settings.selecting | {"deny": (*own, lambda tool: not narrow.permits(tool))}
+            changes["selecting"] = self._settings.selecting | {
+                "deny": (*own, lambda tool: not narrow.permits(tool))
+            }
         return Run(loop(replace(self._settings, **changes), messages, stream=stream), messages)

@@ -9,22 +9,28 @@ from typing import Any
 from pydantic import BaseModel
 
 from toolsift._errors import ToolError
-from toolsift.agent._apis import Asked, Reply
-from toolsift.agent._arguments import check_arguments
-from toolsift.agent._choice import Choice
+from toolsift._json import Json
 from toolsift.agent._events import Call, Outcome
-from toolsift.agent._execute import Job, content_of, is_async, run_jobs
-from toolsift.agent._outline import compact, search_result
-from toolsift.agent._remote import RemoteHandler, is_read_only
 from toolsift.agent._run import Do, Steps
-from toolsift.agent._scope import Scope
-from toolsift.agent._search import ToolSearch
 from toolsift.agent._settings import Settings
-from toolsift.agent._working_set import WorkingSet
 from toolsift.catalog import Tool
-from toolsift.catalog._json import Json
+from toolsift.execution import (
+    Job,
+    RemoteHandler,
+    check_arguments,
+    content_of,
+    is_async,
+    is_read_only,
+    run_jobs,
+)
+from toolsift.messages import Asked, Choice, Reply
+from toolsift.toolset import ToolAccess, ToolSearch, WorkingSet, compact, search_result
 
-_NOT_RUN = ToolError("The run was interrupted before this call.", code="not_run", fix="Call it again if it is needed.")
+_NOT_RUN = ToolError(
+    "The run was interrupted before this call.",
+    code="not_run",
+    fix="Call it again if it is needed.",
+)
 _CUT_OFF = ToolError(
     "The reply reached the token limit, so none of its calls ran.",
     code="cut_off",
@@ -37,11 +43,17 @@ class Batch:
     """Adds a reply to the history, with an answer to each call that is kept true from then on."""
 
     def __init__(
-        self, settings: Settings, scope: Scope, working: WorkingSet, choice: Choice, reply: Reply, messages: list[Json]
+        self,
+        settings: Settings,
+        access: ToolAccess,
+        working: WorkingSet,
+        choice: Choice,
+        reply: Reply,
+        messages: list[Json],
     ) -> None:
         self._working = working
-        self._settings, self._scope, self._choice, self._reply = settings, scope, choice, reply
-        self._pair = ToolSearch(scope, provider=settings.api.provider)
+        self._settings, self._access, self._choice, self._reply = settings, access, choice, reply
+        self._pair = ToolSearch(access, provider=settings.api.provider)
         self._messages, self._first = messages, len(messages) + len(reply.items)
         self.outcomes = [Outcome(id=asked.id, name=asked.name, content="") for asked in reply.calls]
         waiting = content_of(_NOT_RUN, settings.max_result_chars)
@@ -91,11 +103,13 @@ class Batch:
         found = self._pair.describe(self._pair.search(asked.arguments))
         if asked.native:
             return compact({"tools": found})
-        return search_result(found, {*map(self._shown, (*self._working.tools, *self._working.defined))})
+        return search_result(
+            found, {*map(self._shown, (*self._working.tools, *self._working.defined))}
+        )
 
     def _named(self, asked: Asked) -> Tool | None:
         if asked.name != self._pair.call_name:
-            return self._scope.find(asked.name)
+            return self._access.find(asked.name)
         try:
             return self._pair.unwrap(asked.arguments)[0]
         except ToolError:
@@ -107,7 +121,9 @@ class Batch:
         else:
             tool, arguments = self._pair.resolve(asked.name, asked.arguments)
         self._check_choice(self._shown(tool))
-        if early := [self._shown(each) for each in self._scope.prerequisites(tool) if each in others]:
+        if early := [
+            self._shown(each) for each in self._access.prerequisites(tool) if each in others
+        ]:
             raise ToolError(
                 f"This tool needs the result of {' and '.join(early)}, called at the same time. It did not run.",
                 code="prerequisite_pending",
@@ -115,9 +131,15 @@ class Batch:
             )
         checked = check_arguments(tool, arguments)
         if (handler := self._handler(tool)) is None:
-            raise ToolError("Nothing is set up to run this tool.", code="unavailable", fix=_DO_NOT_RETRY)
+            raise ToolError(
+                "Nothing is set up to run this tool.", code="unavailable", fix=_DO_NOT_RETRY
+            )
         # The hook is shown the values that the handler gets: "yes" may have become True.
-        shown = checked.model_dump(by_alias=True, exclude_unset=True) if checked else copy.deepcopy(arguments)
+        shown = (
+            checked.model_dump(by_alias=True, exclude_unset=True)
+            if checked
+            else copy.deepcopy(arguments)
+        )
         read_only = handler is tool.handler and is_read_only(tool)
         call = Call(id=asked.id, name=tool.name, arguments=shown, tool=tool, read_only=read_only)
         self.outcomes[at] = replace(self.outcomes[at], call=call)
@@ -128,30 +150,36 @@ class Batch:
         """Several servers ignore `tool_choice`, so it is held to here as well."""
         choice = self._choice
         if choice.mode == "none" or ((choice.names or choice.subset) and name not in choice.names):
-            fix = f"Call one of: {', '.join(choice.names)}." if choice.names else "Answer without tools."
+            fix = (
+                f"Call one of: {', '.join(choice.names)}."
+                if choice.names
+                else "Answer without tools."
+            )
             raise ToolError(f"{name} may not be called now.", code="not_allowed", fix=fix)
 
     def _approve(self, call: Call) -> Steps[None]:
-        settings, catalog = self._settings, self._scope.catalog
-        if catalog._positions[call.tool.id] in (settings.auto_approve.permitted(catalog, check=False) or ()):
+        settings, catalog = self._settings, self._access.catalog
+        if catalog._positions[call.tool.id] in (
+            settings.auto_approve.permitted(catalog, check=False) or ()
+        ):
             return
         if settings.approve is not None:
             if (yield Do(partial(settings.approve, call))) is not True:
                 raise ToolError("The user declined this call.", code="declined", fix=_DO_NOT_RETRY)
         elif isinstance(self._handler(call.tool), RemoteHandler) and not call.read_only:
-            message = (
-                "This tool may change something, and the agent has no `approve` hook or `auto_approve` rule for it."
-            )
+            message = "This tool may change something, and the agent has no `approve` hook or `auto_approve` rule for it."
             raise ToolError(message, code="needs_approval", fix=_DO_NOT_RETRY)
 
     def _handler(self, tool: Tool) -> Callable[..., Any] | None:
         return self._settings.handlers.get(tool.id, tool.handler)
 
     def _shown(self, tool: Tool) -> str:
-        return self._scope.exporter.name(tool, self._settings.api.provider)
+        return self._access.exporter.name(tool, self._settings.api.provider)
 
 
-def _bound(handler: Callable[..., Any], tool: Tool, arguments: Json, checked: BaseModel | None) -> Callable[[], Any]:
+def _bound(
+    handler: Callable[..., Any], tool: Tool, arguments: Json, checked: BaseModel | None
+) -> Callable[[], Any]:
     """A function takes its arguments by name. The handler of a Pydantic model takes an instance."""
     if checked is None:
         return partial(handler, **arguments)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolsift.catalog import Tool
+from toolsift.messages import Usage
 from toolsift.ranking import Pick
 
 
@@ -61,18 +62,6 @@ class Outcome:
     call: Call | None = None
 
 
-@dataclass(frozen=True)
-class Usage:
-    """Tokens, as the provider counted them. `cached_tokens` are among `input_tokens`."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
-
-
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """The model's answer.
@@ -86,7 +75,7 @@ class Result:
     text: str
     messages: list[dict[str, Any]] = field(repr=False)
     outcomes: tuple[Outcome, ...] = ()
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     cut_off: bool = False
 
 

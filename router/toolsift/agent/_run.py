@@ -7,9 +7,9 @@ from inspect import isawaitable
 from typing import Any, TypeVar
 
 from toolsift._errors import AgentError
-from toolsift.agent._background import wait_for
+from toolsift._json import Json
 from toolsift.agent._events import Event, Result
-from toolsift.catalog._json import Json
+from toolsift.execution import wait_for
 
 T = TypeVar("T")
 
@@ -75,7 +75,9 @@ class Run:
 
     def _start(self) -> Event | Do | None:
         if self._started:
-            raise AgentError("A run is iterated once. To go on, pass its messages to the agent.", self._messages)
+            raise AgentError(
+                "A run is iterated once. To go on, pass its messages to the agent.", self._messages
+            )
         self._started = True
         return self._advance(None)
 
@@ -84,7 +86,9 @@ class Run:
             if error is None:
                 step = self._steps.send(value)
             else:
-                step = self._steps.throw(_Abandoned() if isinstance(error, GeneratorExit) else error)
+                step = self._steps.throw(
+                    _Abandoned() if isinstance(error, GeneratorExit) else error
+                )
         except (StopIteration, _Abandoned):
             return None
         self._result = step if isinstance(step, Result) else self._result

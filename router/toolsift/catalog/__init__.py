@@ -1,16 +1,26 @@
 """Tools as people have them: read, named, filtered and exported."""
 
 from toolsift.catalog._catalog import Catalog
-from toolsift.catalog._export import Exporter
-from toolsift.catalog._files import read_documents, read_text
 from toolsift.catalog._filter import Rules, ToolFilter
 from toolsift.catalog._http import HttpArgument, HttpOperation, SecurityScheme
-from toolsift.catalog._names import UnknownToolError
-from toolsift.catalog._providers import PROVIDERS, refusals
-from toolsift.catalog._schema import parameter_texts
+from toolsift.catalog._names import UnknownToolError, suggestion
 from toolsift.catalog._tool import Note, Tool
+from toolsift.catalog.export._exporter import Exporter
+from toolsift.catalog.export._providers import PROVIDERS, refusals, schema_of
+from toolsift.catalog.readers._document import read_object
+from toolsift.catalog.readers._files import (
+    LINE_SUFFIXES,
+    MAX_FILE_BYTES,
+    read_documents,
+    read_text,
+    sources_of,
+    yaml_documents,
+)
+from toolsift.catalog.schema._walk import facets, merged, parameter_texts, types
 
 __all__ = [
+    "LINE_SUFFIXES",
+    "MAX_FILE_BYTES",
     "PROVIDERS",
     "Catalog",
     "Exporter",
@@ -22,8 +32,16 @@ __all__ = [
     "Tool",
     "ToolFilter",
     "UnknownToolError",
+    "facets",
+    "merged",
     "parameter_texts",
     "read_documents",
+    "read_object",
     "read_text",
     "refusals",
+    "schema_of",
+    "sources_of",
+    "suggestion",
+    "types",
+    "yaml_documents",
 ]

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from toolsift._errors import CatalogError
-from toolsift.catalog._files import LINE_SUFFIXES, read_documents, sources_of
 from toolsift.catalog._names import SEPARATORS, NameIndex, UnknownToolError
-from toolsift.catalog._read import read_document, read_object
 from toolsift.catalog._tool import Note, Tool, ToolId
+from toolsift.catalog.readers._document import read_document, read_object
+from toolsift.catalog.readers._files import LINE_SUFFIXES, read_documents, sources_of
 
 
 @contextmanager
@@ -49,12 +49,21 @@ class Catalog:
         for path, source in sources_of(paths).items():
             documents = read_documents(path)
             items: list[Tool | Note] = []
-            name, alone = str(path), len(documents) == 1 and path.suffix.lower() not in LINE_SUFFIXES
+            name, alone = (
+                str(path),
+                len(documents) == 1 and path.suffix.lower() not in LINE_SUFFIXES,
+            )
             for line, document in documents:
-                items += read_document(document, source, name if alone else f"{name}, line {line}", alone=alone)
+                items += read_document(
+                    document, source, name if alone else f"{name}, line {line}", alone=alone
+                )
             if not any(isinstance(item, Tool) for item in items):
-                reasons = "".join(f" {item.message}" for item in items[:3] if isinstance(item, Note))
-                raise CatalogError(f"{path} holds no tools.{reasons} Add some, or leave the file out.")
+                reasons = "".join(
+                    f" {item.message}" for item in items[:3] if isinstance(item, Note)
+                )
+                raise CatalogError(
+                    f"{path} holds no tools.{reasons} Add some, or leave the file out."
+                )
             found += items
         catalog = cls()
         catalog._add(found, replace=False)
@@ -75,7 +84,9 @@ class Catalog:
     def __getitem__(self, name: str) -> Tool:
         """The tool with this shown name, `source/name`, or original name if only one source has it."""
         if not isinstance(name, str):
-            raise UnknownToolError(f"A catalog is indexed by name, not by {name!r:.60}. For positions, use list().")
+            raise UnknownToolError(
+                f"A catalog is indexed by name, not by {name!r:.60}. For positions, use list()."
+            )
         if tool := self._index.find(name):
             return tool
         raise UnknownToolError(self._index.why_not(name))
@@ -91,7 +102,11 @@ class Catalog:
     @cached_property
     def report(self) -> tuple[Note, ...]:
         """What loading repaired, cut or left out."""
-        own = (Note(source=tool.source, tool=tool.original_name, message=note) for tool in self for note in tool.notes)
+        own = (
+            Note(source=tool.source, tool=tool.original_name, message=note)
+            for tool in self
+            for note in tool.notes
+        )
         return (*self._notes, *own)
 
     def matching(self, name: str) -> list[Tool]:
@@ -184,7 +199,9 @@ class Catalog:
 def _same(one: Tool, other: Tool) -> bool:
     # A function gets a new model each time that it is read.
     same_model = one.model is other.model or one.format == "function"
-    return same_model and one == (other if one.name == other.name else dataclasses.replace(other, name=one.name))
+    return same_model and one == (
+        other if one.name == other.name else dataclasses.replace(other, name=one.name)
+    )
 
 
 def _whereabouts(tool: Tool) -> str:

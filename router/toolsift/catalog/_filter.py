@@ -69,13 +69,20 @@ class ToolFilter:
                 return found
         if not found and check:
             nearest = suggestion(rule, catalog._groups if grouped else catalog.names)
-            raise CatalogError(f"The filter rule {rule!r} matches no tool.{nearest or ' Correct or remove it.'}")
+            raise CatalogError(
+                f"The filter rule {rule!r} matches no tool.{nearest or ' Correct or remove it.'}"
+            )
         return found
 
 
 def _stands_for(rule: Callable[..., object], tool: Tool) -> bool:
     """Whether a callable is the tool's own, though the catalog may hold a partial of it, a wrapper or its schema."""
-    own = (tool.handler, tool.model, getattr(tool.handler, "func", None), getattr(tool.handler, "__wrapped__", None))
+    own = (
+        tool.handler,
+        tool.model,
+        getattr(tool.handler, "func", None),
+        getattr(tool.handler, "__wrapped__", None),
+    )
     return rule in own or getattr(rule, "__name__", None) == tool.original_name
 
 
@@ -96,6 +103,12 @@ def _rules(given: object) -> tuple[Rule, ...]:
 def _glob(rule: str, catalog: Catalog) -> list[int]:
     found = []
     for source_glob, name_glob in (("*", rule), *qualified_readings(rule)):
-        fits_source, fits_name = (re.compile(fnmatch.translate(glob)).match for glob in (source_glob, name_glob))
-        found += [at for (source, name), at in catalog._positions.items() if fits_name(name) and fits_source(source)]
+        fits_source, fits_name = (
+            re.compile(fnmatch.translate(glob)).match for glob in (source_glob, name_glob)
+        )
+        found += [
+            at
+            for (source, name), at in catalog._positions.items()
+            if fits_name(name) and fits_source(source)
+        ]
     return found

@@ -36,7 +36,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known names, with a leading space, or nothing."""
     by_folded = {each.casefold(): each for each in known}
     nearest = difflib.get_close_matches(name[:200].casefold(), by_folded, n=3)
-    return f" Did you mean {' or '.join(repr(by_folded[each]) for each in nearest)}?" if nearest else ""
+    return (
+        f" Did you mean {' or '.join(repr(by_folded[each]) for each in nearest)}?"
+        if nearest
+        else ""
+    )
 
 
 @dataclass
@@ -49,7 +53,9 @@ class NameIndex:
     dependents: dict[ToolId, None] = field(default_factory=dict)
 
     def updated(self, added: dict[ToolId, Tool], removed: Iterable[ToolId] = ()) -> "NameIndex":
-        new = NameIndex(self.tools.copy(), self.sources.copy(), self.prefixed.copy(), self.dependents.copy())
+        new = NameIndex(
+            self.tools.copy(), self.sources.copy(), self.prefixed.copy(), self.dependents.copy()
+        )
         touched: dict[str, dict[str, None]] = {}
         for source, name in (*added, *removed):
             if name not in touched:
@@ -86,9 +92,18 @@ class NameIndex:
             shown = name
             if source and len(sources) > 1:
                 forms = (source + separator + name for separator in SEPARATORS)
-                shown = next((form for form in forms if form not in self.sources and form not in self.prefixed), "")
+                shown = next(
+                    (
+                        form
+                        for form in forms
+                        if form not in self.sources and form not in self.prefixed
+                    ),
+                    "",
+                )
                 if not shown:
-                    raise CatalogError(f"Other tools have every name that '{source}/{name}' could show. Rename one.")
+                    raise CatalogError(
+                        f"Other tools have every name that '{source}/{name}' could show. Rename one."
+                    )
                 self.prefixed[shown] = tool.id
             if tool.name != shown:
                 self.tools[source, name] = replace(tool, name=shown)
@@ -100,7 +115,11 @@ class NameIndex:
 
     def find(self, name: str) -> Tool | None:
         found = self.matching(name)
-        return found[0] if len(found) == 1 else next((tool for tool in found if tool.name == name), None)
+        return (
+            found[0]
+            if len(found) == 1
+            else next((tool for tool in found if tool.name == name), None)
+        )
 
     def why_not(self, name: str) -> str:
         """Say why a name does not lead to one tool."""

@@ -48,7 +48,9 @@ class Tool:
 
     name: str
     description: str = ""
-    parameters: Mapping[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
+    parameters: Mapping[str, Any] = field(
+        default_factory=lambda: {"type": "object", "properties": {}}
+    )
     original_name: str = ""
     source: str = ""
     tags: tuple[str, ...] = ()
@@ -68,9 +70,13 @@ class Tool:
         if not isinstance(self.name, str) or not self.name.strip():
             raise self._wrong(f"a tool's name must be non-empty text, not {self.name!r:.60}.")
         if not isinstance(self.description, str):
-            raise self._wrong(f"the description of {self.name!r} must be text, not {self.description!r:.60}.")
+            raise self._wrong(
+                f"the description of {self.name!r} must be text, not {self.description!r:.60}."
+            )
         if not isinstance(self.parameters, (dict, Mapping)):
-            raise self._wrong(f"the parameters of {self.name!r} must be a JSON Schema, not {self.parameters!r:.60}.")
+            raise self._wrong(
+                f"the parameters of {self.name!r} must be a JSON Schema, not {self.parameters!r:.60}."
+            )
         if not self.original_name:
             object.__setattr__(self, "original_name", self.name)
         for key in ("tags", "examples", "requires"):
@@ -97,20 +103,29 @@ class Tool:
         source: str = "",
     ) -> "Tool":
         """A tool that runs a function, described by its signature and docstring."""
-        from toolsift.catalog._python import read_function
+        from toolsift.catalog.readers._python import read_function
 
-        given: dict[str, Any] = {"tags": tags, "examples": examples, "requires": requires, "source": source}
+        given: dict[str, Any] = {
+            "tags": tags,
+            "examples": examples,
+            "requires": requires,
+            "source": source,
+        }
         return cls(**read_function(function, name), **given)
 
     def _texts(self, key: str, value: object) -> tuple[str, ...]:
         if value is None:
             return ()
         items: list[Any] = (
-            list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
+            list(value)
+            if isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+            else [value]
         )
         for item in items:
             if not isinstance(item, str):
-                raise self._wrong(f"the {key} of {self.name!r} must be a list of strings, but hold {item!r:.60}.")
+                raise self._wrong(
+                    f"the {key} of {self.name!r} must be a list of strings, but hold {item!r:.60}."
+                )
         return tuple(dict.fromkeys(item for item in items if item.strip()))
 
     def _wrong(self, problem: str) -> CatalogError:

@@ -26,25 +26,46 @@ class Api(StrEnum):
 
 def command(
     model: Annotated[str, Option(metavar="NAME", help="The model to talk to.")],
-    sources: Annotated[list[str] | None, Argument(metavar="[SOURCE...]", help="Files or folders of tools.")] = None,
+    sources: Annotated[
+        list[str] | None, Argument(metavar="[SOURCE...]", help="Files or folders of tools.")
+    ] = None,
     base_url: Annotated[
         str | None,
-        Option(metavar="URL", envvar="OPENAI_BASE_URL", help="The model's server. The key is $OPENAI_API_KEY."),
+        Option(
+            metavar="URL",
+            envvar="OPENAI_BASE_URL",
+            help="The model's server. The key is $OPENAI_API_KEY.",
+        ),
     ] = None,
     api: Annotated[Api, Option(help="The API to use.")] = Api.CHAT,
     instructions: Annotated[str | None, Option(metavar="TEXT", help="A system message.")] = None,
     functions: Annotated[
         Path | None, Option(metavar="FILE", help="Run a Python file, and offer its functions.")
     ] = None,
-    mcp_config: Annotated[list[str] | None, Option(metavar="FILE", help="Start the MCP servers in this file.")] = None,
-    trust: Annotated[list[str] | None, Option(metavar="SERVER", help="Believe this server's readOnlyHint.")] = None,
-    openapi_url: Annotated[str | None, Option(metavar="URL", help="Where OpenAPI operations are called.")] = None,
-    header: Annotated[list[str] | None, Option(metavar="NAME=VARIABLE", help="A header, from the environment.")] = None,
-    credential: Annotated[
-        list[str] | None, Option(metavar="NAME=VARIABLE", help="A parameter or security scheme, from the environment.")
+    mcp_config: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Start the MCP servers in this file.")
     ] = None,
-    auto_approve: Annotated[list[str] | None, Option(metavar="RULE", help="Run these unasked. As --allow.")] = None,
-    record: Annotated[bool, Option("--record", help="Save successful calls in the file of examples.")] = False,
+    trust: Annotated[
+        list[str] | None, Option(metavar="SERVER", help="Believe this server's readOnlyHint.")
+    ] = None,
+    openapi_url: Annotated[
+        str | None, Option(metavar="URL", help="Where OpenAPI operations are called.")
+    ] = None,
+    header: Annotated[
+        list[str] | None, Option(metavar="NAME=VARIABLE", help="A header, from the environment.")
+    ] = None,
+    credential: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VARIABLE", help="A parameter or security scheme, from the environment."
+        ),
+    ] = None,
+    auto_approve: Annotated[
+        list[str] | None, Option(metavar="RULE", help="Run these unasked. As --allow.")
+    ] = None,
+    record: Annotated[
+        bool, Option("--record", help="Save successful calls in the file of examples.")
+    ] = False,
     k: shared.K = None,
     budget: shared.Budget = None,
     always: shared.Always = None,
@@ -58,19 +79,26 @@ def command(
     """Talk to a model that has your tools. It asks before a tool that may change something."""
     from openai import OpenAI
 
-    from toolsift.agent import Agent, McpServers, OpenApi
+    from toolsift.agent import Agent
     from toolsift.catalog import Catalog
-    from toolsift.eval import ExampleFile
+    from toolsift.examples import ExampleFile
+    from toolsift.execution import McpServers, OpenApi
 
     if not (sources or functions or mcp_config):
         raise RequestError("Give some tools: a SOURCE, --functions FILE or --mcp-config FILE.")
     if ((header or credential) and not openapi_url) or (trust and not mcp_config):
-        raise RequestError("--header and --credential need --openapi-url, and --trust needs --mcp-config.")
+        raise RequestError(
+            "--header and --credential need --openapi-url, and --trust needs --mcp-config."
+        )
     if not (base_url or os.environ.get("OPENAI_API_KEY")):
-        raise RequestError("Set OPENAI_API_KEY, or give the --base-url of a server that needs no key.")
+        raise RequestError(
+            "Set OPENAI_API_KEY, or give the --base-url of a server that needs no key."
+        )
     catalog = load_catalog(sources, report=report) if sources else Catalog()
     if openapi_url:
-        catalog = OpenApi(openapi_url, headers=_secrets(header), credentials=_secrets(credential)).bind(catalog)
+        catalog = OpenApi(
+            openapi_url, headers=_secrets(header), credentials=_secrets(credential)
+        ).bind(catalog)
     if functions:
         catalog = catalog.with_tools(_functions(functions), source=functions.stem)
     file = ExampleFile(examples or shared.DEFAULT_EXAMPLES)
@@ -79,7 +107,7 @@ def command(
     with ExitStack() as stack:
         servers = None
         if mcp_config:
-            from toolsift.serve._mcp_config import read_mcp_configs
+            from toolsift.execution import read_mcp_configs
 
             servers = stack.enter_context(
                 McpServers(read_mcp_configs(mcp_config, trust=trust or ()), require_all=False)
@@ -89,7 +117,9 @@ def command(
         router = load_router(catalog, encoder=encoder, examples=known, no_examples=no_examples)
         agent = Agent(
             servers.follow(router) if servers else router,
-            client=stack.enter_context(OpenAI(base_url=base_url, api_key=os.environ.get("OPENAI_API_KEY") or "none")),
+            client=stack.enter_context(
+                OpenAI(base_url=base_url, api_key=os.environ.get("OPENAI_API_KEY") or "none")
+            ),
             model=model,
             api=api.value,
             instructions=instructions,
@@ -99,7 +129,9 @@ def command(
             **shared.selection_options(k, budget, always, allow, deny),
         )
         if idle := sum(tool.handler is None for tool in catalog):
-            warn(f"Nothing is set up to run {counted(idle, 'tool')}. See --openapi-url, --functions and --mcp-config.")
+            warn(
+                f"Nothing is set up to run {counted(idle, 'tool')}. See --openapi-url, --functions and --mcp-config."
+            )
         warn(f"{counted(len(catalog), 'tool')}. Ctrl-C stops a reply, and Ctrl-D ends the chat.")
         _talk(agent)
 
@@ -158,7 +190,10 @@ def _arguments(call: "Call") -> str:
 def _approve(call: "Call") -> bool:
     if call.read_only:
         return True
-    answer = _read(f"{visible(shortened(call.name, 200))} may change something. Run it? [y/N] ", interruptible=True)
+    answer = _read(
+        f"{visible(shortened(call.name, 200))} may change something. Run it? [y/N] ",
+        interruptible=True,
+    )
     return (answer or "").lower() in ("y", "yes")
 
 
@@ -183,7 +218,9 @@ def _secrets(options: list[str] | None) -> dict[str, str]:
     found = {}
     for name, _, variable in (option.partition("=") for option in options or ()):
         if not os.environ.get(variable):
-            raise RequestError("--header and --credential take NAME=VARIABLE, for a variable that is set and exported.")
+            raise RequestError(
+                "--header and --credential take NAME=VARIABLE, for a variable that is set and exported."
+            )
         found[name] = os.environ[variable]
     return found
 
@@ -195,8 +232,16 @@ def _functions(path: Path) -> list[object]:
     try:
         defined = runpy.run_path(str(path), run_name="toolsift_functions")
     except Exception as error:
-        raise RequestError(f"{path} cannot be run: {type(error).__name__}: {error}. Correct it.") from error
-    public = (each for name, each in defined.items() if inspect.isfunction(each) and not name.startswith("_"))
+        raise RequestError(
+            f"{path} cannot be run: {type(error).__name__}: {error}. Correct it."
+        ) from error
+    public = (
+        each
+        for name, each in defined.items()
+        if inspect.isfunction(each) and not name.startswith("_")
+    )
     if not (own := [each for each in public if each.__module__ == "toolsift_functions"]):
-        raise RequestError(f"{path} defines no public function. Add one, with type hints and a docstring.")
+        raise RequestError(
+            f"{path} defines no public function. Add one, with type hints and a docstring."
+        )
     return list(own)

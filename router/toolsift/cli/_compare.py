@@ -21,15 +21,16 @@ def command(
     before: Annotated[str, Argument(metavar="BEFORE", help=_SIDE)],
     after: Annotated[str, Argument(metavar="AFTER", help="The same, for the other side.")],
     max_drop: Annotated[
-        str | None, Option(metavar="SHARE", help="Exit with 1 if AFTER is worse by more than this, such as 1%.")
+        str | None,
+        Option(
+            metavar="SHARE", help="Exit with 1 if AFTER is worse by more than this, such as 1%."
+        ),
     ] = None,
     as_json: shared.Json = False,
     top: shared.Top = 5,
 ) -> None:
     """Set two runs or configurations side by side, with a paired test and the cases that changed."""
-    from toolsift.eval import compare, regressions
-    from toolsift.eval._gates import amount
-    from toolsift.eval._tables import changes
+    from toolsift.eval import amount, changes, compare, regressions
 
     drop = None if max_drop is None else amount(max_drop)
     comparison = compare(_run(before), _run(after))
@@ -49,7 +50,9 @@ def _run(given: str) -> "Run":
     try:
         arguments = [given] if isfile(given) else shlex.split(given)  # noqa: PTH113
     except ValueError as error:
-        raise RequestError(f"Cannot read {given!r:.200} as the arguments of an eval: {error}.") from error
+        raise RequestError(
+            f"Cannot read {given!r:.200} as the arguments of an eval: {error}."
+        ) from error
     if len(arguments) == 1 and given.lower().endswith(".json"):
         return Run.load(given)
     runs: list[Run] = []

@@ -14,19 +14,25 @@ from toolsift.cli._output import say
 if TYPE_CHECKING:
     from toolsift.tuning import Drafted
 
-Count = Annotated[int, Option("--count", "-n", metavar="N", min=1, max=50, help="How many for each tool.")]
+Count = Annotated[
+    int, Option("--count", "-n", metavar="N", min=1, max=50, help="How many for each tool.")
+]
 Language = Annotated[
-    str, Option(metavar="TEXT", help='Such as "English and Chinese". The default is each tool\'s own.')
+    str,
+    Option(metavar="TEXT", help='Such as "English and Chinese". The default is each tool\'s own.'),
 ]
 Tools = Annotated[
-    list[str] | None, Option("--tool", "-t", metavar="RULE", help="Only these tools. As select's --allow.")
+    list[str] | None,
+    Option("--tool", "-t", metavar="RULE", help="Only these tools. As select's --allow."),
 ]
 
 
 def enrich(
     sources: shared.Sources,
     model: shared.Model,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where they go.")] = shared.DEFAULT_EXAMPLES,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="Where they go.")
+    ] = shared.DEFAULT_EXAMPLES,
     count: Count = 8,
     language: Language = "",
     tools: Tools = None,
@@ -42,14 +48,18 @@ def enrich(
     writer = load_model(model, base_url, api, concurrency, refresh)
     router = load_router(load_catalog(sources, report=report), no_examples=True)
     _report(
-        tuning.enrich(router, writer, output, count=count, language=language, only=tools or None), "example", output
+        tuning.enrich(router, writer, output, count=count, language=language, only=tools or None),
+        "example",
+        output,
     )
 
 
 def generate(
     sources: shared.Sources,
     model: shared.Model,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where they go.")] = Path("cases.jsonl"),
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where they go.")] = Path(
+        "cases.jsonl"
+    ),
     count: Count = 3,
     language: Language = "",
     tools: Tools = None,
@@ -64,21 +74,31 @@ def generate(
     from toolsift import tuning
 
     if output.resolve() == (examples or shared.DEFAULT_EXAMPLES).resolve():
-        raise RequestError(f"{output} is the file of examples, and cases must stay apart from those. Choose another.")
+        raise RequestError(
+            f"{output} is the file of examples, and cases must stay apart from those. Choose another."
+        )
     writer = load_model(model, base_url, api, concurrency, refresh)
     catalog = load_catalog(sources, report=report)
     known = [example.query for example in load_examples(catalog, examples)]
     router = load_router(catalog, no_examples=True)
-    drafted = tuning.generate(router, writer, output, count=count, language=language, only=tools or None, avoid=known)
+    drafted = tuning.generate(
+        router, writer, output, count=count, language=language, only=tools or None, avoid=known
+    )
     _report(drafted, "model-labelled case", output)
 
 
 def _report(drafted: "Drafted", noun: str, output: Path) -> None:
-    say(f"Wrote {counted(drafted.requests, noun)} for {counted(len(drafted.written), 'tool')} to {output}.")
+    say(
+        f"Wrote {counted(drafted.requests, noun)} for {counted(len(drafted.written), 'tool')} to {output}."
+    )
     if drafted.unchanged:
         say(f"Up to date already: {counted(len(drafted.unchanged), 'tool')}.")
     if drafted.removed:
-        say(f"Removed {counted(drafted.removed, noun)} that the model wrote for tools since changed or gone.")
+        say(
+            f"Removed {counted(drafted.removed, noun)} that the model wrote for tools since changed or gone."
+        )
     if drafted.failed:
         why = next(iter(drafted.failed.values()))
-        raise ModelError(f"Nothing was written for {some([*drafted.failed])}: {why}. Run this again to retry those.")
+        raise ModelError(
+            f"Nothing was written for {some([*drafted.failed])}: {why}. Run this again to retry those."
+        )

@@ -35,16 +35,19 @@ class Kind(StrEnum):
 
 def command(
     sources: shared.Sources,
-    kinds: Annotated[list[Kind] | None, Option("--kind", metavar="KIND", help="Only this kind. Repeatable.")] = None,
-    fail_on: Annotated[Severity | None, Option(help="Exit with 1 on a finding this severe or worse.")] = None,
+    kinds: Annotated[
+        list[Kind] | None, Option("--kind", metavar="KIND", help="Only this kind. Repeatable.")
+    ] = None,
+    fail_on: Annotated[
+        Severity | None, Option(help="Exit with 1 on a finding this severe or worse.")
+    ] = None,
     top: shared.Top = 8,
     as_json: shared.Json = False,
     encoder: shared.EncoderName = None,
     report: shared.Report = False,
 ) -> None:
     """Find look-alikes, weak descriptions and schema problems, with no labelled cases."""
-    from toolsift.eval import lint
-    from toolsift.eval._finding import SEVERITIES
+    from toolsift.eval import SEVERITIES, lint
 
     catalog = load_catalog(sources, report=report)
     router = load_router(catalog, encoder=encoder, no_examples=True)
@@ -59,17 +62,27 @@ def command(
             _wrapped(finding.problem)
             _wrapped(f"Fix: {finding.fix}")
             say()
-        tally = ", ".join(f"{count:,} {kind}" for kind, count in Counter(each.kind for each in findings).most_common())
+        tally = ", ".join(
+            f"{count:,} {kind}"
+            for kind, count in Counter(each.kind for each in findings).most_common()
+        )
         more = " --top 0 shows them all." if 0 < top < len(findings) else ""
         total = f"{counted(len(findings), 'finding')} in {counted(len(catalog), 'tool')}"
         _wrapped(f"{total}{': ' if tally else ''}{tally}.{more}", "")
-    raise Exit(fail_on is not None and any(finding.weight >= SEVERITIES[fail_on] for finding in findings))
+    raise Exit(
+        fail_on is not None and any(finding.weight >= SEVERITIES[fail_on] for finding in findings)
+    )
 
 
 def _wrapped(text: str, indent: str = "   ") -> None:
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 120
     say(
         textwrap.fill(
-            text, width, initial_indent=indent, subsequent_indent="   ", break_long_words=False, break_on_hyphens=False
+            text,
+            width,
+            initial_indent=indent,
+            subsequent_indent="   ",
+            break_long_words=False,
+            break_on_hyphens=False,
         )
     )

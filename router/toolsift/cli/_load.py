@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toolsift._display import counted, some
+from toolsift._display import counted
 from toolsift._errors import RequestError
 from toolsift.cli._options import DEFAULT_EXAMPLES, Api
 from toolsift.cli._output import warn
@@ -33,7 +33,9 @@ def show_notes(notes: Sequence[object], *, report: bool) -> None:
     for note in notes if report else notes[:_NOTES_SHOWN]:
         warn(f"Note: {note}")
     if not report and len(notes) > _NOTES_SHOWN:
-        warn(f"There are {len(notes) - _NOTES_SHOWN:,} more notes on loading. --report lists them all.")
+        warn(
+            f"There are {len(notes) - _NOTES_SHOWN:,} more notes on loading. --report lists them all."
+        )
 
 
 def load_router(
@@ -59,18 +61,19 @@ def load_examples(
 ) -> "Sequence[Example]":
     """The examples for a catalog in the file named, or else in the default file if there is one."""
     if path and no_examples:
-        raise RequestError("--no-examples contradicts the file of examples that is named. Leave one out.")
+        raise RequestError(
+            "--no-examples contradicts the file of examples that is named. Leave one out."
+        )
     if no_examples or not (path or DEFAULT_EXAMPLES.exists()):
         return ()
-    from toolsift.eval import ExampleFile
+    from toolsift.examples import ExampleFile
 
     file = ExampleFile(path or DEFAULT_EXAMPLES, encoding=encoding)
     matched = file.matched(catalog, named=path is not None)
     if matched.examples:
         warn(f"Using {counted(len(matched.examples), 'example')} from {file.path}.")
     if matched.stray:
-        names = list(dict.fromkeys("/".join(filter(None, (each.source, each.tool))) for each in matched.stray))
-        warn(f"Not using {counted(len(matched.stray), 'example')} in {file.path}: no single tool is {some(names)}.")
+        warn(matched.stray_warning(file.path))
     return matched.examples
 
 
@@ -99,14 +102,24 @@ def load_client(base_url: str | None) -> "OpenAI":
 
     url = base_url or os.environ.get("OPENAI_BASE_URL") or None
     if url and not url.lower().startswith(("http://", "https://")):
-        raise RequestError(f"{url!r:.100} is not a base URL. Write it like http://localhost:11434/v1.")
+        raise RequestError(
+            f"{url!r:.100} is not a base URL. Write it like http://localhost:11434/v1."
+        )
     if not (url or os.environ.get("OPENAI_API_KEY")):
-        raise RequestError("There is no model to call. Set OPENAI_API_KEY, or give --base-url for another endpoint.")
+        raise RequestError(
+            "There is no model to call. Set OPENAI_API_KEY, or give --base-url for another endpoint."
+        )
     # A local server wants no key, but the SDK does.
-    return openai.OpenAI(base_url=url, api_key=os.environ.get("OPENAI_API_KEY") or "none", max_retries=4)
+    return openai.OpenAI(
+        base_url=url, api_key=os.environ.get("OPENAI_API_KEY") or "none", max_retries=4
+    )
 
 
-def load_model(name: str, base_url: str | None, api: Api, concurrency: int, refresh: bool) -> "ChatModel":
+def load_model(
+    name: str, base_url: str | None, api: Api, concurrency: int, refresh: bool
+) -> "ChatModel":
     from toolsift.eval import ChatModel
 
-    return ChatModel(name, client=load_client(base_url), api=api.value, concurrency=concurrency, refresh=refresh)
+    return ChatModel(
+        name, client=load_client(base_url), api=api.value, concurrency=concurrency, refresh=refresh
+    )

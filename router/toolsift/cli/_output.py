@@ -36,8 +36,14 @@ def show(tables: Iterable[Table]) -> None:
     for table in tables:
         if not table.rows:
             continue
-        cells = [[visible(" ".join(cell.split())) for cell in row] for row in (table.columns, *table.rows)]
-        columns = [_Column(own, index in table.figures) for index, own in enumerate(zip(*cells, strict=True))]
+        cells = [
+            [visible(" ".join(cell.split())) for cell in row]
+            for row in (table.columns, *table.rows)
+        ]
+        columns = [
+            _Column(own, index in table.figures)
+            for index, own in enumerate(zip(*cells, strict=True))
+        ]
         console.width = width
         with console.capture() as drawn:
             if table.title:
@@ -46,10 +52,14 @@ def show(tables: Iterable[Table]) -> None:
                 grid = Grid(box=None, pad_edge=False, header_style="dim")
                 for each in part:
                     justify: Literal["left", "right"] = "right" if each.figure else "left"
-                    grid.add_column(Text(each.cells[0]), justify=justify, overflow="fold", no_wrap=each.whole)
+                    grid.add_column(
+                        Text(each.cells[0]), justify=justify, overflow="fold", no_wrap=each.whole
+                    )
                 for row in zip(*(each.cells[1:] for each in part), strict=True):
                     grid.add_row(*map(Text, row))
-                console.width = max(width, _least(part))  # Better a long line than a figure cut short.
+                console.width = max(
+                    width, _least(part)
+                )  # Better a long line than a figure cut short.
                 console.print(grid)
                 console.width = width
             if table.note:
@@ -65,7 +75,9 @@ class _Column:
 
         self.cells, self.figure = cells, figure
         widest = max(map(cell_len, cells))
-        self.whole = figure or (widest < 50 and all(cell.isascii() and " " not in cell for cell in cells[1:]))
+        self.whole = figure or (
+            widest < 50 and all(cell.isascii() and " " not in cell for cell in cells[1:])
+        )
         self.least = widest if self.whole else min(widest, _PROSE_WIDTH)
 
 

@@ -32,10 +32,14 @@ class Format(StrEnum):
 def command(
     arguments: Annotated[
         list[str],
-        Argument(metavar="SOURCE... REQUEST", help="Files or folders of tools, then the request, or - for stdin."),
+        Argument(
+            metavar="SOURCE... REQUEST",
+            help="Files or folders of tools, then the request, or - for stdin.",
+        ),
     ],
     messages: Annotated[
-        str | None, Option(metavar="FILE", help="A JSON conversation in place of REQUEST, or - for stdin.")
+        str | None,
+        Option(metavar="FILE", help="A JSON conversation in place of REQUEST, or - for stdin."),
     ] = None,
     k: shared.K = None,
     budget: shared.Budget = None,
@@ -43,18 +47,24 @@ def command(
     allow: shared.Allow = None,
     deny: shared.Deny = None,
     as_json: shared.Json = False,
-    form: Annotated[Format | None, Option("--format", help="A table, JSON, or a provider's tools array.")] = None,
-    strict: Annotated[bool | None, Option("--strict/--no-strict", help="Add or remove the provider's flag.")] = None,
+    form: Annotated[
+        Format | None, Option("--format", help="A table, JSON, or a provider's tools array.")
+    ] = None,
+    strict: Annotated[
+        bool | None, Option("--strict/--no-strict", help="Add or remove the provider's flag.")
+    ] = None,
     examples: shared.Examples = None,
     no_examples: shared.NoExamples = False,
     encoder: shared.EncoderName = None,
     report: shared.Report = False,
 ) -> None:
     """Pick the tools that a request needs."""
-    from toolsift.ranking._request import read_request
+    from toolsift.messages import read_request
 
     if as_json and form not in (None, Format.JSON):
-        raise RequestError(f"--json contradicts --format {form}, which is JSON already. Leave --json out.")
+        raise RequestError(
+            f"--json contradicts --format {form}, which is JSON already. Leave --json out."
+        )
     form = Format.JSON if as_json else form or Format.TABLE
     if strict is not None and form not in (Format.OPENAI, Format.RESPONSES, Format.ANTHROPIC):
         raise RequestError("--strict and --no-strict need --format openai, responses or anthropic.")
@@ -64,20 +74,30 @@ def command(
     router = load_router(catalog, encoder=encoder, examples=examples, no_examples=no_examples)
     picked = router.select(request, **shared.selection_options(k, budget, always, allow, deny))
     if form is Format.TABLE and not picked:
-        raise RequestError("No tool fits the filters and the budget. Loosen --allow, --deny or --budget.")
+        raise RequestError(
+            "No tool fits the filters and the budget. Loosen --allow, --deny or --budget."
+        )
     if form is Format.TABLE:
         show([_table(picked, len(catalog))])
     else:
-        say_json(picked.to_dict() if form is Format.JSON else picked.export(form.value, strict=strict))
+        say_json(
+            picked.to_dict() if form is Format.JSON else picked.export(form.value, strict=strict)
+        )
 
 
 def _split(arguments: list[str]) -> tuple[list[str], str | list[Any]]:
     *sources, request = arguments
     # With the request left out, `select tools/*.json` would rank by the last file's name.
-    if not sources or (request.lower().endswith((".json", ".jsonl", ".yaml", ".yml")) and lexists(request)):
-        raise RequestError('Give the tools and then the request, as in: toolsift select tools.json "find the runbook"')
+    if not sources or (
+        request.lower().endswith((".json", ".jsonl", ".yaml", ".yml")) and lexists(request)
+    ):
+        raise RequestError(
+            'Give the tools and then the request, as in: toolsift select tools.json "find the runbook"'
+        )
     if len(sources) > 1 and not lexists(sources[-1]) and sources[-1].isalnum():
-        raise RequestError(f"{sources[-1]!r} is not a file. If it is part of the request, put the request in quotes.")
+        raise RequestError(
+            f"{sources[-1]!r} is not a file. If it is part of the request, put the request in quotes."
+        )
     if request != "-":
         return sources, request
     text = _stdin()
@@ -98,20 +118,28 @@ def _messages_in(text: str, place: str) -> list[Any]:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise RequestError(f"{place} is not valid JSON: {error}. Give a list of messages.") from error
+        raise RequestError(
+            f"{place} is not valid JSON: {error}. Give a list of messages."
+        ) from error
     if isinstance(value, dict):
         value = value.get("messages", value.get("input"))
-    if not isinstance(value, list) or not any(isinstance(item, dict) and "role" in item for item in value):
-        raise RequestError(f'{place} holds no conversation. Give a list like [{{"role": "user", "content": "..."}}].')
+    if not isinstance(value, list) or not any(
+        isinstance(item, dict) and "role" in item for item in value
+    ):
+        raise RequestError(
+            f'{place} holds no conversation. Give a list like [{{"role": "user", "content": "..."}}].'
+        )
     return value
 
 
 def _stdin() -> str:
-    from toolsift.catalog._files import MAX_FILE_BYTES
+    from toolsift.catalog import MAX_FILE_BYTES
 
     data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
-        raise RequestError(f"stdin is over the limit of {MAX_FILE_BYTES // 2**20} MiB. Pass the last few turns.")
+        raise RequestError(
+            f"stdin is over the limit of {MAX_FILE_BYTES // 2**20} MiB. Pass the last few turns."
+        )
     try:
         return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeError as error:
@@ -123,7 +151,10 @@ def _table(picked: "Selection", size: int) -> Table:
     return Table(
         "",
         ("#", "Tool", "Score", "Why"),
-        [(str(rank), pick.name, f"{pick.score:.2f}", pick.reason) for rank, pick in enumerate(picked, 1)],
+        [
+            (str(rank), pick.name, f"{pick.score:.2f}", pick.reason)
+            for rank, pick in enumerate(picked, 1)
+        ],
         figures=(0, 2),
         note=f"{len(picked)} of {size:,} tools: {about}{picked.tokens:,} tokens, {about}{picked.tokens_saved:,} saved. "
         f"Confidence that any tool fits: {picked.confidence:.2f}.",

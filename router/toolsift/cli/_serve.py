@@ -19,45 +19,73 @@ if TYPE_CHECKING:
 
 Database = Annotated[
     str,
-    Option(metavar="FILE|URL", envvar="TOOLSIFT_DATABASE", help="A SQLite file or a PostgreSQL URL, for API writes."),
+    Option(
+        metavar="FILE|URL",
+        envvar="TOOLSIFT_DATABASE",
+        help="A SQLite file or a PostgreSQL URL, for API writes.",
+    ),
 ]
-Trust = Annotated[list[str] | None, Option(metavar="SERVER", help="Believe its read-only hints. Repeatable.")]
-CallTimeout = Annotated[float, Option(metavar="SECONDS", min=0.1, help="How long an MCP call may take.")]
+Trust = Annotated[
+    list[str] | None, Option(metavar="SERVER", help="Believe its read-only hints. Repeatable.")
+]
+CallTimeout = Annotated[
+    float, Option(metavar="SECONDS", min=0.1, help="How long an MCP call may take.")
+]
 
 
 def command(
     sources: Annotated[
-        list[str] | None, Argument(metavar="[SOURCE...]", help="Files or folders of tools, for the default catalog.")
+        list[str] | None,
+        Argument(metavar="[SOURCE...]", help="Files or folders of tools, for the default catalog."),
     ] = None,
-    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs keys.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs keys.")
+    ] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8765,
     upstream: Annotated[
-        str | None, Option(metavar="BASE_URL", help="Proxy to this API, with $TOOLSIFT_UPSTREAM_KEY if it is set.")
+        str | None,
+        Option(
+            metavar="BASE_URL", help="Proxy to this API, with $TOOLSIFT_UPSTREAM_KEY if it is set."
+        ),
     ] = None,
     catalogs: Annotated[
-        list[str] | None, Option("--catalog", metavar="NAME=SOURCE", help="Another catalog's tools. Repeatable.")
+        list[str] | None,
+        Option("--catalog", metavar="NAME=SOURCE", help="Another catalog's tools. Repeatable."),
     ] = None,
     database: Database = "toolsift.db",
     keys: Annotated[
-        Path | None, Option(metavar="FILE", help="API keys and their rights. $TOOLSIFT_API_KEY has every right.")
+        Path | None,
+        Option(
+            metavar="FILE", help="API keys and their rights. $TOOLSIFT_API_KEY has every right."
+        ),
     ] = None,
-    allow_host: Annotated[list[str] | None, Option(metavar="NAME", help="A name of this server. Repeatable.")] = None,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A name of this server. Repeatable.")
+    ] = None,
     mcp_config: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="Run this config's MCP servers, behind /mcp. Repeatable.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Run this config's MCP servers, behind /mcp. Repeatable."),
     ] = None,
     trust: Trust = None,
     call_timeout: CallTimeout = 60,
     max_body: Annotated[int, Option(metavar="MIB", min=1, help="The largest request.")] = 32,
-    max_queue: Annotated[int, Option(metavar="N", min=0, help="The most requests of a kind that may wait.")] = 128,
-    threads: Annotated[int | None, Option(metavar="N", min=1, help="How many selections run at once.")] = None,
-    multilingual: Annotated[bool, Option("--multilingual", help="Index for other languages at the start.")] = False,
+    max_queue: Annotated[
+        int, Option(metavar="N", min=0, help="The most requests of a kind that may wait.")
+    ] = 128,
+    threads: Annotated[
+        int | None, Option(metavar="N", min=1, help="How many selections run at once.")
+    ] = None,
+    multilingual: Annotated[
+        bool, Option("--multilingual", help="Index for other languages at the start.")
+    ] = False,
     examples: shared.Examples = None,
     no_examples: shared.NoExamples = False,
     encoder: shared.EncoderName = None,
     report: shared.Report = False,
 ) -> None:
     """Serve the HTTP API, the playground, the OpenAI proxy and the MCP gateway."""
-    from toolsift.serve import Key, Limits, Settings, read_keys, read_mcp_configs, serve
+    from toolsift.execution import read_mcp_configs
+    from toolsift.serve import Key, Limits, Settings, read_keys, serve
 
     _log_to_stderr()
     known = read_keys(keys) if keys else []
@@ -67,10 +95,14 @@ def command(
     for given in catalogs or ():
         name, _, path = given.partition("=")
         if not path:
-            raise RequestError(f"--catalog takes NAME=SOURCE, as in support=tools.json, not {given!r:.100}.")
+            raise RequestError(
+                f"--catalog takes NAME=SOURCE, as in support=tools.json, not {given!r:.100}."
+            )
         paths.setdefault(name, []).append(path)
     if examples and not paths:
-        raise RequestError("--examples is for tools in files. Name a SOURCE, or send the examples through the API.")
+        raise RequestError(
+            "--examples is for tools in files. Name a SOURCE, or send the examples through the API."
+        )
     settings = Settings(
         files={name: _files(each, examples, no_examples, report) for name, each in paths.items()},
         database=database,
@@ -97,7 +129,10 @@ def command(
 
 def gateway(
     configs: Annotated[
-        list[Path], Argument(metavar="CONFIG...", help="Claude Desktop, Cursor or VS Code files. Their commands run.")
+        list[Path],
+        Argument(
+            metavar="CONFIG...", help="Claude Desktop, Cursor or VS Code files. Their commands run."
+        ),
     ],
     trust: Trust = None,
     call_timeout: CallTimeout = 60,
@@ -107,7 +142,8 @@ def gateway(
     encoder: shared.EncoderName = None,
 ) -> None:
     """Put many MCP servers behind a few search and call tools, over stdio."""
-    from toolsift.serve import Settings, read_mcp_configs, serve_stdio
+    from toolsift.execution import read_mcp_configs
+    from toolsift.serve import Settings, serve_stdio
 
     _log_to_stderr()
     # The thread that reads stdin cannot be interrupted. The servers end with this process however it ends.
@@ -131,4 +167,6 @@ def _files(paths: list[str], examples: Path | None, no_examples: bool, report: b
 def _log_to_stderr() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("toolsift").setLevel(logging.INFO)
-    logging.getLogger("mcp").setLevel(logging.CRITICAL)  # The SDK quotes messages that it cannot read.
+    logging.getLogger("mcp").setLevel(
+        logging.CRITICAL
+    )  # The SDK quotes messages that it cannot read.

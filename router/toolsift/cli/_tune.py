@@ -15,9 +15,13 @@ from toolsift.cli._output import say, say_json, show
 def command(
     sources: shared.Sources,
     examples: shared.Examples = None,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where it goes.")] = Path("toolsift.tuned"),
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where it goes.")] = Path(
+        "toolsift.tuned"
+    ),
     epochs: Annotated[int, Option(metavar="N", min=1, help="Passes over the examples.")] = 3,
-    seed: Annotated[int, Option(metavar="N", help="Sets the held-out split and the order of training.")] = 0,
+    seed: Annotated[
+        int, Option(metavar="N", help="Sets the held-out split and the order of training.")
+    ] = 0,
     as_json: shared.Json = False,
     report: shared.Report = False,
 ) -> None:
@@ -32,11 +36,23 @@ def command(
     else:
         rows = []
         for each in attempts:
-            moves = (f"{100 * change.before:.1f} -> {100 * change.after:.1f}" for change in (each.mrr, each.recall))
+            moves = (
+                f"{100 * change.before:.1f} -> {100 * change.after:.1f}"
+                for change in (each.mrr, each.recall)
+            )
             counts = f"{each.trained:,}", f"{each.held_out:,}"
-            rows.append((each.language, *counts, *moves, f"{each.mrr.p:.3f}", "yes" if each.kept else "no"))
+            rows.append(
+                (each.language, *counts, *moves, f"{each.mrr.p:.3f}", "yes" if each.kept else "no")
+            )
         show(
-            [Table("", ("Encoder", "Trained on", "Held out", "MRR", "Recall@5", "p of MRR", "Kept"), rows, range(1, 6))]
+            [
+                Table(
+                    "",
+                    ("Encoder", "Trained on", "Held out", "MRR", "Recall@5", "p of MRR", "Kept"),
+                    rows,
+                    range(1, 6),
+                )
+            ]
         )
         say(
             f"Use it with: --encoder {output}"

@@ -1,12 +1,16 @@
 """Text to vectors."""
 
+from toolsift.encoding._base import WEIGHTS
+from toolsift.encoding._language import drop_stray_script, has_other_script, is_english
 from toolsift.encoding._onnx import OnnxEncoder, default_encoder
 from toolsift.encoding._openai import OpenAIEncoder
 from toolsift.encoding._protocol import Encoder, Span, Vectors, embed, embed_passages, span_masks
 from toolsift.encoding._sentence_transformers import SentenceTransformerEncoder
 from toolsift.encoding._store import DiskStore, VectorStore, embed_stored
+from toolsift.encoding._update import load_update, save_update
 
 __all__ = [
+    "WEIGHTS",
     "DiskStore",
     "Encoder",
     "OnnxEncoder",
@@ -16,8 +20,13 @@ __all__ = [
     "VectorStore",
     "Vectors",
     "default_encoder",
+    "drop_stray_script",
     "embed",
     "embed_passages",
     "embed_stored",
+    "has_other_script",
+    "is_english",
+    "load_update",
+    "save_update",
     "span_masks",
 ]

@@ -34,7 +34,9 @@ class BaseModel:
         """Find a file under `folder`, or else in the hub's cache. The network is used only when it is not there."""
         if folder:
             if not (path := folder / self.name / file).is_file():
-                raise EncoderError(f"{path} is missing. Fetch it with: {self._fetch_command(folder / self.name)}")
+                raise EncoderError(
+                    f"{path} is missing. Fetch it with: {self._fetch_command(folder / self.name)}"
+                )
             return path
         from huggingface_hub import try_to_load_from_cache
 
@@ -66,7 +68,13 @@ class BaseModel:
 
         try:
             return Path(
-                hf_hub_download(self.repository, file, revision=self.revision, force_download=again, tqdm_class=Bar)
+                hf_hub_download(
+                    self.repository,
+                    file,
+                    revision=self.revision,
+                    force_download=again,
+                    tqdm_class=Bar,
+                )
             )
         except Exception as error:
             raise EncoderError(
@@ -76,9 +84,7 @@ class BaseModel:
             ) from error
 
     def _fetch_command(self, folder: Path) -> str:
-        return (
-            f"hf download {self.repository} {' '.join(self.checksums)} --revision {self.revision} --local-dir {folder}"
-        )
+        return f"hf download {self.repository} {' '.join(self.checksums)} --revision {self.revision} --local-dir {folder}"
 
 
 ENGLISH = BaseModel(
@@ -106,7 +112,9 @@ def map_weights(path: Path) -> dict[str, Vectors]:
     content = np.asarray(np.memmap(path, mode="r"))
     start = 8 + int.from_bytes(content[:8].tobytes(), "little")
     return {
-        name: content[start:][slice(*entry["data_offsets"])].view(np.float32).reshape(entry["shape"])
+        name: content[start:][slice(*entry["data_offsets"])]
+        .view(np.float32)
+        .reshape(entry["shape"])
         for name, entry in json.loads(content[8:start].tobytes()).items()
         if entry.get("dtype") == "F32"
     }

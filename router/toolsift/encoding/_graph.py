@@ -21,7 +21,9 @@ def build_graph(weights: Mapping[str, Vectors]) -> bytes:
     nodes: list[Any] = []
     constants: list[Any] = []
 
-    def node(operator: str, *inputs: Any, domain: str = "", outputs: int = 1, **attributes: Any) -> Any:
+    def node(
+        operator: str, *inputs: Any, domain: str = "", outputs: int = 1, **attributes: Any
+    ) -> Any:
         names = []
         for value in inputs:
             if not isinstance(value, str):
@@ -38,22 +40,35 @@ def build_graph(weights: Mapping[str, Vectors]) -> bytes:
         matrix = np.concatenate([weights[f"{name}.weight"] for name in names]).T
         bias = np.concatenate([weights[f"{name}.bias"] for name in names])
         scale = np.abs(matrix).max(axis=0) / _WEIGHT_RANGE
-        return fused("DynamicQuantizeMatMul", value, np.rint(matrix / scale).astype(np.int8), scale, "", bias)
+        return fused(
+            "DynamicQuantizeMatMul", value, np.rint(matrix / scale).astype(np.int8), scale, "", bias
+        )
 
     def norm(value: str, skip: str, name: str) -> Any:
         gain, bias = weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"]
         # SkipLayerNormalization, the fused form of these two, is five times slower.
         return node("LayerNormalization", node("Add", value, skip), gain, bias, epsilon=1e-12)
 
-    places = weights["embeddings.position_embeddings.weight"] + weights["embeddings.token_type_embeddings.weight"][0]
-    state = norm("words", node("Slice", places[None], [0], node("Shape", "words", start=1, end=2), [1]), "embeddings")
+    places = (
+        weights["embeddings.position_embeddings.weight"]
+        + weights["embeddings.token_type_embeddings.weight"][0]
+    )
+    state = norm(
+        "words",
+        node("Slice", places[None], [0], node("Shape", "words", start=1, end=2), [1]),
+        "embeddings",
+    )
     depth = sum(name.endswith("attention.self.query.weight") for name in weights)
     for number in range(depth):
         layer = f"encoder.layer.{number}"
-        projected = linear(state, *(f"{layer}.attention.self.{part}" for part in ("query", "key", "value")))
+        projected = linear(
+            state, *(f"{layer}.attention.self.{part}" for part in ("query", "key", "value"))
+        )
         query, key, value = node("Split", projected, axis=2, outputs=3)
         attended = fused("MultiHeadAttention", query, key, value, num_heads=_HEADS)
-        state = norm(linear(attended, f"{layer}.attention.output.dense"), state, f"{layer}.attention.output")
+        state = norm(
+            linear(attended, f"{layer}.attention.output.dense"), state, f"{layer}.attention.output"
+        )
         inner = fused("Gelu", linear(state, f"{layer}.intermediate.dense"))
         state = norm(linear(inner, f"{layer}.output.dense"), state, f"{layer}.output")
 

@@ -26,7 +26,10 @@ def is_english(text: str) -> bool:
         return False
     words = words_in(text)
     margin = _MARGINS.get(len(words), 0) if text.isascii() else 0
-    return not words or sum(map(_foreignness, words)) / math.sqrt(len(words)) + _weights()[BUCKETS] < margin
+    return (
+        not words
+        or sum(map(_foreignness, words)) / math.sqrt(len(words)) + _weights()[BUCKETS] < margin
+    )
 
 
 def has_other_script(text: str) -> bool:
@@ -35,7 +38,11 @@ def has_other_script(text: str) -> bool:
 
 def drop_stray_script(text: str, *, within: str) -> str:
     """Take other scripts out of `text` if `within` is English that only quotes them, as in "a city, such as 北京"."""
-    if text.isascii() or not within or len(_OTHER_SCRIPT.findall(within)) > _STRAY_SHARE * len(within):
+    if (
+        text.isascii()
+        or not within
+        or len(_OTHER_SCRIPT.findall(within)) > _STRAY_SHARE * len(within)
+    ):
         return text
     latin = _OTHER_SCRIPT.sub("", text)
     return latin if is_english(latin) else text
@@ -43,7 +50,9 @@ def drop_stray_script(text: str, *, within: str) -> str:
 
 def words_in(text: str) -> list[str]:
     """The distinct words. A repeated one, such as a product's name, is no more evidence than a single one."""
-    return list(dict.fromkeys(map(str.lower, _WORD.findall(_HUMP.sub(r" \g<0>", text[:2000])))))[:_WORDS_READ]
+    return list(dict.fromkeys(map(str.lower, _WORD.findall(_HUMP.sub(r" \g<0>", text[:2000])))))[
+        :_WORDS_READ
+    ]
 
 
 def buckets_of(word: str) -> list[int]:

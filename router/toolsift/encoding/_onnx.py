@@ -46,8 +46,12 @@ class OnnxEncoder:
         if language not in bases:
             raise EncoderError(f"The language is 'english' or 'multilingual', not {language!r}.")
         self.base = bases[language]
-        self.update = None if update is False else self.base.update if update is True else Path(update)
-        self.name = f"onnx{_GRAPH_VERSION}-{language}-{self.base.revision[:7]}-{_fingerprint(self.update)}"
+        self.update = (
+            None if update is False else self.base.update if update is True else Path(update)
+        )
+        self.name = (
+            f"onnx{_GRAPH_VERSION}-{language}-{self.base.revision[:7]}-{_fingerprint(self.update)}"
+        )
         folder = folder or os.environ.get("TOOLSIFT_MODELS")
         self._folder = Path(folder) if folder else None
         self._threads = threads or min(8, os.cpu_count() or 1)
@@ -75,11 +79,16 @@ class OnnxEncoder:
 
 
 class _Model:
-    def __init__(self, base: BaseModel, folder: Path | None, update: Path | None, name: str) -> None:
+    def __init__(
+        self, base: BaseModel, folder: Path | None, update: Path | None, name: str
+    ) -> None:
         import onnxruntime
         from tokenizers import Tokenizer
 
-        vocabulary, weights = base.verified("tokenizer.json", folder), base.locate("model.safetensors", folder)
+        vocabulary, weights = (
+            base.verified("tokenizer.json", folder),
+            base.locate("model.safetensors", folder),
+        )
         # The graph vouches for the weights file as it was when verified; a file changed since is verified again.
         stamp = weights.stat()
         stored = cache_folder() / "graphs" / f"{name}-{stamp.st_size}-{stamp.st_mtime_ns}"
@@ -89,10 +98,14 @@ class _Model:
             write_cached(stored, graph)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # At this size a second thread costs more than it saves.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # See build_graph.
+        options.graph_optimization_level = (
+            onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        )  # See build_graph.
         options.enable_mem_pattern = False  # It would keep a plan for each length of text.
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"]
+        )
         self._words = map_weights(weights)[_WORDS]
         self._tokenizer = Tokenizer.from_file(str(vocabulary))
         self._tokenizer.no_padding()
@@ -105,7 +118,11 @@ class _Model:
         # A lone surrogate, which JSON allows, would stop the tokenizer.
         encoded = self._tokenizer.encode(text.encode(errors="replace").decode())
         tokens: Vectors = self._session.run(None, {"words": self._words[encoded.ids][None]})[0][0]
-        return span_masks(encoded.offsets, spans) @ tokens if spans else tokens.sum(0, keepdims=True) / len(tokens)
+        return (
+            span_masks(encoded.offsets, spans) @ tokens
+            if spans
+            else tokens.sum(0, keepdims=True) / len(tokens)
+        )
 
 
 def _compile(weights: dict[str, Vectors], update: Path | None) -> bytes:
@@ -113,7 +130,9 @@ def _compile(weights: dict[str, Vectors], update: Path | None) -> bytes:
 
     for name, change in (load_update(update) if update else {}).items():
         if name not in weights or weights[name].shape != change.shape:
-            raise EncoderError(f"{update} was trained for another model: {name} does not fit. Check the language.")
+            raise EncoderError(
+                f"{update} was trained for another model: {name} does not fit. Check the language."
+            )
         weights[name] = weights[name] + change
     return build_graph(weights)
 

@@ -19,20 +19,28 @@ class OpenAIEncoder:
         dimensions: Shortens the vectors, on models that can.
     """
 
-    def __init__(self, model: str, *, client: "OpenAI | None" = None, dimensions: int | None = None) -> None:
+    def __init__(
+        self, model: str, *, client: "OpenAI | None" = None, dimensions: int | None = None
+    ) -> None:
         import openai
 
         try:
             self._client = client or openai.OpenAI()
         except openai.OpenAIError as error:
             raise EncoderError(f"Cannot make an OpenAI client: {error}") from error
-        self._options: dict[str, Any] = {"model": model} | ({"dimensions": dimensions} if dimensions else {})
+        self._options: dict[str, Any] = {"model": model} | (
+            {"dimensions": dimensions} if dimensions else {}
+        )
         url = self._client.base_url
         self.name = f"{model} ({dimensions or 'all'} dimensions) at {url.netloc.decode()}{url.path}"
 
     def encode(self, texts: Sequence[str], /) -> list[list[float]]:
         vectors = []
         for start in range(0, len(texts), _BATCH):
-            reply = self._client.embeddings.create(input=list(texts[start : start + _BATCH]), **self._options)
-            vectors += [item.embedding for item in sorted(reply.data, key=lambda item: item.index or 0)]
+            reply = self._client.embeddings.create(
+                input=list(texts[start : start + _BATCH]), **self._options
+            )
+            vectors += [
+                item.embedding for item in sorted(reply.data, key=lambda item: item.index or 0)
+            ]
         return vectors

@@ -36,8 +36,12 @@ def embed_passages(encoder: Encoder, passages: Sequence[tuple[str, Sequence[Span
     """For each passage in turn, return the vector of its text and then one for each of its spans."""
     if pool := getattr(encoder, "encode_spans", None):
         count = sum(1 + len(spans) for _, spans in passages)
-        return _checked(encoder, count, lambda: np.concatenate([pool(*passage) for passage in passages]))
-    return embed(encoder, [text[start:end] for text, spans in passages for start, end in [(0, None), *spans]])
+        return _checked(
+            encoder, count, lambda: np.concatenate([pool(*passage) for passage in passages])
+        )
+    return embed(
+        encoder, [text[start:end] for text, spans in passages for start, end in [(0, None), *spans]]
+    )
 
 
 def span_masks(offsets: Sequence[Span], spans: Sequence[Span]) -> Vectors:

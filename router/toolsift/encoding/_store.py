@@ -40,7 +40,9 @@ class DiskStore:
             for start in range(0, len(keys), 900):
                 part = keys[start : start + 900]
                 marks = ",".join("?" * len(part))
-                found.update(database.execute(f"SELECT key, value FROM vectors WHERE key IN ({marks})", part))
+                found.update(
+                    database.execute(f"SELECT key, value FROM vectors WHERE key IN ({marks})", part)
+                )
         return found
 
     def put(self, entries: Mapping[bytes, bytes], /) -> None:
@@ -52,7 +54,9 @@ class DiskStore:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(self._path, timeout=30)) as database:
             database.execute("PRAGMA synchronous = OFF")  # Every value carries a checksum.
-            database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, value BLOB)")
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, value BLOB)"
+            )
             yield database
 
     @contextmanager
@@ -67,9 +71,14 @@ class DiskStore:
                     self._path.unlink()
 
 
-def embed_stored(encoder: Encoder, texts: Sequence[str], store: VectorStore | None) -> dict[str, Vectors]:
+def embed_stored(
+    encoder: Encoder, texts: Sequence[str], store: VectorStore | None
+) -> dict[str, Vectors]:
     """Return the vector of each text, computing only those that the store lacks."""
-    keys = {text: hashlib.sha256(f"{encoder.name}\0{text}".encode(errors="replace")).digest()[:16] for text in texts}
+    keys = {
+        text: hashlib.sha256(f"{encoder.name}\0{text}".encode(errors="replace")).digest()[:16]
+        for text in texts
+    }
     stored = store.get(list(keys.values())) if store and keys else {}
     vectors = {
         text: np.frombuffer(value, dtype="<f4", offset=4)
@@ -81,7 +90,12 @@ def embed_stored(encoder: Encoder, texts: Sequence[str], store: VectorStore | No
         part = missing[start : start + _STEP]
         vectors.update(zip(part, embed(encoder, part), strict=True))
         if store:
-            store.put({keys[text]: _sealed(keys[text], vectors[text].astype("<f4").tobytes()) for text in part})
+            store.put(
+                {
+                    keys[text]: _sealed(keys[text], vectors[text].astype("<f4").tobytes())
+                    for text in part
+                }
+            )
     return vectors
 
 

@@ -31,7 +31,9 @@ def load_update(path: Path) -> dict[str, Vectors]:
     try:
         tensors = load_file(path)
     except SafetensorError as error:
-        raise EncoderError(f"{path} is not an encoder update ({error}). `toolsift tune` writes one.") from error
+        raise EncoderError(
+            f"{path} is not an encoder update ({error}). `toolsift tune` writes one."
+        ) from error
     changes = {}
     for name, stored in tensors.items():
         if (step := tensors.get(f"{name}:step")) is not None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from toolsift._errors import CatalogError
 from toolsift.catalog import Catalog
-from toolsift.eval._rows import Row, example_text
-from toolsift.ranking._request import read_request
+from toolsift.examples import Row, example_text
+from toolsift.messages import read_request
 
 Needs = tuple[tuple[str, ...], ...]
 
@@ -37,7 +37,9 @@ class Case:
 
 def case_of(row: Row, catalog: Catalog) -> Case:
     if "expected" not in row.fields and "any_of" not in row.fields:
-        raise row.wrong("there is no `expected`. Add the tools that it needs, or [] if it needs none.")
+        raise row.wrong(
+            "there is no `expected`. Add the tools that it needs, or [] if it needs none."
+        )
 
     def names(field: str, values: list[Any]) -> tuple[str, ...]:
         found = []
@@ -54,7 +56,9 @@ def case_of(row: Row, catalog: Catalog) -> Case:
         whole = row.fields.get(field)
         return [whole] if isinstance(whole, str) and whole in catalog else row.items(field)
 
-    needs = [names("expected", item if isinstance(item, list) else [item]) for item in items("expected")]
+    needs = [
+        names("expected", item if isinstance(item, list) else [item]) for item in items("expected")
+    ]
     needs = list(dict.fromkeys(filter(None, [*needs, names("any_of", items("any_of"))])))
     forbidden = names("forbidden", items("forbidden"))
     if both := [name for need in needs for name in need if name in forbidden]:

@@ -60,11 +60,19 @@ def compare(before: Run, after: Run) -> Comparison:
     shared = [key for key in old if key in new]
     pairs = [(old[key], new[key]) for key in shared if not (old[key][0].seen or new[key][0].seen)]
     if not pairs:
-        raise SuiteError(f"The runs of {before.name} and {after.name} share no case that counts. Use one suite.")
+        raise SuiteError(
+            f"The runs of {before.name} and {after.name} share no case that counts. Use one suite."
+        )
     changes = {}
-    modelled = [name for name in after.figures if name.startswith("llm.") and name.endswith(_MODEL_METRICS)]
+    modelled = [
+        name for name in after.figures if name.startswith("llm.") and name.endswith(_MODEL_METRICS)
+    ]
     for metric in (*_COMPARED, *modelled):
-        values = [(one[metric], other[metric]) for (_, one), (_, other) in pairs if metric in one and metric in other]
+        values = [
+            (one[metric], other[metric])
+            for (_, one), (_, other) in pairs
+            if metric in one and metric in other
+        ]
         if values:
             first, second = np.array(values, dtype=float).T
             changes[metric] = Change(
@@ -99,5 +107,11 @@ def _keyed(run: Run) -> dict[tuple[str, int], tuple[Outcome, Scores]]:
 def _move(before: Scores, after: Scores) -> tuple[float, float, float]:
     """How a case changed: in the model's calls, then in what was selected, then in rank."""
     change = {metric: float(after[metric]) - before[metric] for metric in before if metric in after}
-    calls = sum(value for metric, value in change.items() if metric.endswith((".accuracy", ".no_tool")))
-    return calls, change.get("selection.recall", 0) - change.get("selection.forbidden", 0), change.get("ndcg", 0)
+    calls = sum(
+        value for metric, value in change.items() if metric.endswith((".accuracy", ".no_tool"))
+    )
+    return (
+        calls,
+        change.get("selection.recall", 0) - change.get("selection.forbidden", 0),
+        change.get("ndcg", 0),
+    )

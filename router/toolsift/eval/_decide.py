@@ -5,12 +5,12 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cache
 
 from toolsift._errors import CatalogError, ModelError, RequestError, ToolError
-from toolsift.agent import check_arguments
 from toolsift.eval._case import Case, digest
-from toolsift.eval._conversation import chat_messages
 from toolsift.eval._lookalikes import Lookalikes
 from toolsift.eval._model import ChatModel, Reply
 from toolsift.eval._outcome import Decision, Outcome, Verdict
+from toolsift.execution import check_arguments
+from toolsift.messages import chat_messages
 from toolsift.ranking import Router
 
 OFFERS = ("selected", "all", "lookalikes")
@@ -35,7 +35,9 @@ class Trial:
 
     def __post_init__(self) -> None:
         if unknown := [offer for offer in self.offers if offer not in OFFERS]:
-            raise RequestError(f"{unknown[0]!r:.60} is not an offer. The offers are {', '.join(OFFERS)}.")
+            raise RequestError(
+                f"{unknown[0]!r:.60} is not an offer. The offers are {', '.join(OFFERS)}."
+            )
         if any(size < 1 for size in self.sizes):
             raise RequestError(f"Catalog sizes must be 1 or more, not {min(self.sizes)}.")
 
@@ -53,7 +55,11 @@ class Trial:
         definition = cache(lambda name: exporter.definition(catalog[name], provider))
 
         def exported(name: str) -> str:
-            return exporter.name(found[0], provider) if len(found := catalog.matching(name)) == 1 else name
+            return (
+                exporter.name(found[0], provider)
+                if len(found := catalog.matching(name)) == 1
+                else name
+            )
 
         def ask(job: tuple[int, str]) -> Decision:
             index, offer = job
@@ -61,14 +67,26 @@ class Trial:
             # A tool's place depends on nothing but its name, so a change to another tool keeps cached replies good.
             pool = outcome.selected if offer == "selected" else permitted
             if offer == "lookalikes":
-                close = {other for name in outcome.wanted for other in (name, *_siblings(lookalikes, name))}
+                close = {
+                    other
+                    for name in outcome.wanted
+                    for other in (name, *_siblings(lookalikes, name))
+                }
                 pool = [name for name in pool if name in close]
             elif offer in sizes:
                 wanted = outcome.wanted
-                drawn = sorted(pool, key=lambda name: (name not in wanted, digest(f"{outcome.key} {name} {self.seed}")))
+                drawn = sorted(
+                    pool,
+                    key=lambda name: (
+                        name not in wanted,
+                        digest(f"{outcome.key} {name} {self.seed}"),
+                    ),
+                )
                 pool = drawn[: max(sizes[offer], len(wanted))]
             names = sorted(pool, key=lambda name: digest(f"{self.seed} {outcome.key} {name}"))
-            reply = self.model.ask(chat_messages(cases[index].request, exported), [definition(name) for name in names])
+            reply = self.model.ask(
+                chat_messages(cases[index].request, exported), [definition(name) for name in names]
+            )
             return _judged(reply, outcome, names, router, provider)
 
         jobs = [
@@ -92,11 +110,16 @@ def _siblings(lookalikes: Lookalikes, name: str) -> list[str]:
     return [*lookalikes.siblings(name), *list(lookalikes.nearest[name])[:_FEWEST_SIBLINGS]]
 
 
-def _judged(reply: Reply, outcome: Outcome, offered: list[str], router: Router, provider: str) -> Decision:
+def _judged(
+    reply: Reply, outcome: Outcome, offered: list[str], router: Router, provider: str
+) -> Decision:
     """One turn may not cover every need, so it is right if it calls something, and nothing that is not needed."""
     if reply.refusal:
         return Decision(verdict="refused", offered=len(offered), refusal=reply.refusal)
-    tools = {router.exporter.name(tool, provider): tool for tool in map(router.catalog.__getitem__, offered)}
+    tools = {
+        router.exporter.name(tool, provider): tool
+        for tool in map(router.catalog.__getitem__, offered)
+    }
     called, valid = [], []
     for name, arguments in reply.calls:
         called.append(tools[name].name if name in tools else name)
@@ -108,7 +131,11 @@ def _judged(reply: Reply, outcome: Outcome, offered: list[str], router: Router, 
     verdict: Verdict = "not_chosen"
     if not outcome.needs:
         verdict = "needless_call" if called else "right"
-    elif called and all(name in tools for name, _ in reply.calls) and outcome.wanted.issuperset(called):
+    elif (
+        called
+        and all(name in tools for name, _ in reply.calls)
+        and outcome.wanted.issuperset(called)
+    ):
         verdict = "right"
     elif None in outcome.ranks(tuple(offered)):
         verdict = "not_retrieved"

@@ -77,7 +77,13 @@ def diagnose(outcomes: Sequence[Outcome], lookalikes: Lookalikes) -> Diagnosis:
     groups = [_group(tools, counts) for tools, counts in firsts.items()]
     return Diagnosis(
         groups=tuple(
-            sorted(groups, key=lambda each: (-round((1 - each.accuracy.value) * each.accuracy.cases), each.tools))
+            sorted(
+                groups,
+                key=lambda each: (
+                    -round((1 - each.accuracy.value) * each.accuracy.cases),
+                    each.tools,
+                ),
+            )
         ),
         confusions=_confusions(confused.items()),
         destructive=_confusions(destructive.items()),
@@ -96,14 +102,25 @@ def _group(tools: tuple[str, ...], firsts: Counter[tuple[str, str | None]]) -> G
 
 def _confusions(found: Iterable[tuple[tuple[str, str], list[str]]]) -> tuple[Confusion, ...]:
     ordered = sorted(found, key=lambda item: (-len(item[1]), item[0]))
-    return tuple(Confusion(expected=one, instead=other, requests=tuple(texts)) for (one, other), texts in ordered)
+    return tuple(
+        Confusion(expected=one, instead=other, requests=tuple(texts))
+        for (one, other), texts in ordered
+    )
 
 
 def _crowding(outcomes: Collection[Outcome], tools: int) -> dict[str, float]:
     needed = Counter(name for outcome in outcomes for name in outcome.wanted)
-    listed = Counter(name for outcome in outcomes for name in set(outcome.selected) - outcome.wanted)
+    listed = Counter(
+        name for outcome in outcomes for name in set(outcome.selected) - outcome.wanted
+    )
     least = max(_CROWDING, _TIMES_USUAL * listed.total() / max(1, len(outcomes) * tools))
-    shares = {name: count / (len(outcomes) - needed[name]) for name, count in listed.items() if count >= _FEWEST_LISTS}
+    shares = {
+        name: count / (len(outcomes) - needed[name])
+        for name, count in listed.items()
+        if count >= _FEWEST_LISTS
+    }
     return {
-        name: shares[name] for name in sorted(shares, key=lambda name: (-shares[name], name)) if shares[name] >= least
+        name: shares[name]
+        for name in sorted(shares, key=lambda name: (-shares[name], name))
+        if shares[name] >= least
     }

@@ -11,8 +11,9 @@ from typing import Unpack
 
 from toolsift._errors import SuiteError
 from toolsift._progress import progress
+from toolsift._text import clip
 from toolsift.catalog import ToolFilter
-from toolsift.encoding._language import is_english
+from toolsift.encoding import is_english
 from toolsift.eval._case import Case, digest, fingerprint
 from toolsift.eval._decide import Trial
 from toolsift.eval._diagnosis import diagnose
@@ -20,9 +21,8 @@ from toolsift.eval._lookalikes import Lookalikes
 from toolsift.eval._outcome import DEPTH, Outcome
 from toolsift.eval._run import Run
 from toolsift.eval._suite import Suite
+from toolsift.messages import read_request
 from toolsift.ranking import Options, Router, Selection
-from toolsift.ranking._request import read_request
-from toolsift.ranking._text import clip
 
 _REQUEST_SHOWN = 400
 
@@ -45,8 +45,13 @@ def evaluate(
     catalog = router.catalog
     wanted = {name for case in suite.cases for need in case.needs for name in need}
     if strangers := wanted.difference(catalog.names):
-        raise SuiteError(f"The Router has no tool named {min(strangers)!r}. Build it from the suite's catalog.")
-    examples = [*(example.query for example in router.examples), *(text for tool in catalog for text in tool.examples)]
+        raise SuiteError(
+            f"The Router has no tool named {min(strangers)!r}. Build it from the suite's catalog."
+        )
+    examples = [
+        *(example.query for example in router.examples),
+        *(text for tool in catalog for text in tool.examples),
+    ]
     known = {*trained, *map(fingerprint, examples)}
     fixed: Options = {**options, "k": DEPTH, "budget": None}
     # Otherwise the best ten are the selection and its near misses, and a second search would double the time.
@@ -69,20 +74,37 @@ def evaluate(
     lookalikes = Lookalikes(router, around=wanted)
     if trial:
         permitted = ToolFilter(options.get("allow"), options.get("deny")).permitted(catalog)
-        names = [name for position, name in enumerate(catalog.names) if permitted is None or position in permitted]
+        names = [
+            name
+            for position, name in enumerate(catalog.names)
+            if permitted is None or position in permitted
+        ]
         decisions = trial.decide(router, names, lookalikes, suite.cases, outcomes)
-        outcomes = [replace(outcome, decisions=made) for outcome, made in zip(outcomes, decisions, strict=True)]
+        outcomes = [
+            replace(outcome, decisions=made)
+            for outcome, made in zip(outcomes, decisions, strict=True)
+        ]
     setup = {
         "toolsift": version("toolsift"),
         "commit": _commit(),
         "encoder": router.encoder_name,
         "examples": len(examples),
-        "options": {name: value if isinstance(value, int) else str(value) for name, value in options.items() if value},
+        "options": {
+            name: value if isinstance(value, int) else str(value)
+            for name, value in options.items()
+            if value
+        },
         "catalog": _digest(f"{tool.name} {tool.description} {tool.parameters}" for tool in catalog),
         "cases": _digest(f"{each.key} {each.needs} {each.forbidden}" for each in outcomes),
     } | ({"model": trial.model.name, "seed": trial.seed} if trial else {})
     diagnosis = diagnose([outcome for outcome in outcomes if not outcome.seen], lookalikes)
-    return Run(name=suite.name, tools=len(catalog), setup=setup, diagnosis=diagnosis, outcomes=tuple(outcomes))
+    return Run(
+        name=suite.name,
+        tools=len(catalog),
+        setup=setup,
+        diagnosis=diagnosis,
+        outcomes=tuple(outcomes),
+    )
 
 
 def _best(picked: Selection) -> list[str]:
@@ -90,7 +112,9 @@ def _best(picked: Selection) -> list[str]:
     return [pick.name for pick in sorted(picks, key=lambda pick: -pick.score)]
 
 
-def _outcome(case: Case, picked: Selection, ranked: list[str], seconds: float, known: set[str]) -> Outcome:
+def _outcome(
+    case: Case, picked: Selection, ranked: list[str], seconds: float, known: set[str]
+) -> Outcome:
     request = read_request(case.request)
     earlier = f" [after: {clip(request.asked[0], _REQUEST_SHOWN // 3)}]" if request.asked else ""
     return Outcome(
@@ -117,6 +141,8 @@ def _commit() -> str:
     """That of the working folder, with -dirty if there are uncommitted changes."""
     try:
         command = ["git", "--no-optional-locks", "describe", "--always", "--dirty", "--exclude=*"]
-        return subprocess.run(command, capture_output=True, text=True, timeout=5, check=False).stdout.strip()
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=5, check=False
+        ).stdout.strip()
     except (OSError, subprocess.TimeoutExpired):
         return ""

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from toolsift._errors import SuiteError
-from toolsift.catalog._names import suggestion
+from toolsift.catalog import suggestion
 from toolsift.eval._compare import Comparison
 from toolsift.eval._metrics import is_share
 from toolsift.eval._run import Run
@@ -28,16 +28,24 @@ class Threshold:
         name, _, value = text.rpartition("=")
         tag, _, metric = name.rpartition(":")
         if not (metric := metric.strip().lower()) or metric[-1] in "<>":
-            raise SuiteError(f"{text!r:.80} is not a threshold. Write it like recall@5=0.8 or zh:recall@10=90%.")
-        return cls(metric=metric, limit=amount(value, share=is_share(metric)), tag=tag.strip(), most=most)
+            raise SuiteError(
+                f"{text!r:.80} is not a threshold. Write it like recall@5=0.8 or zh:recall@10=90%."
+            )
+        return cls(
+            metric=metric, limit=amount(value, share=is_share(metric)), tag=tag.strip(), most=most
+        )
 
     def failure(self, run: Run) -> str | None:
         """Why the run falls short, if it does. A metric that the run lacks is an error, never a pass."""
         if self.tag and self.tag not in run.tags:
-            raise SuiteError(f"No case that counts has the tag {self.tag!r}.{suggestion(self.tag, run.tags)}")
+            raise SuiteError(
+                f"No case that counts has the tag {self.tag!r}.{suggestion(self.tag, run.tags)}"
+            )
         figures = run.tags[self.tag] if self.tag else run.figures
         if self.metric not in figures:
-            raise SuiteError(f"This run has no metric {self.metric!r}. It has: {', '.join(figures)}.")
+            raise SuiteError(
+                f"This run has no metric {self.metric!r}. It has: {', '.join(figures)}."
+            )
         value = figures[self.metric].value
         if (value - self.limit if self.most else self.limit - value) <= _ROUNDING:
             return None
@@ -52,7 +60,9 @@ def amount(text: str, *, share: bool = True) -> float:
     except ValueError:
         value = math.nan
     if not 0 <= value <= (1 if share else math.inf):
-        kind = "a share. Write it like 0.8 or 80%" if share else "an amount. Write it like 8 or 12.5"
+        kind = (
+            "a share. Write it like 0.8 or 80%" if share else "an amount. Write it like 8 or 12.5"
+        )
         raise SuiteError(f"{text!r:.40} is not {kind}.")
     return value
 
@@ -63,5 +73,7 @@ def regressions(comparison: Comparison, *, max_drop: float = 0.01) -> list[str]:
     for metric, change in comparison.changes.items():
         drop = change.difference.value * (1 if metric.endswith(".forbidden") else -1)
         if (metric in _GUARDED or metric.endswith(".accuracy")) and drop > max_drop + _ROUNDING:
-            found.append(f"{metric} went from {change.before:.1%} to {change.after:.1%} (p = {change.p:.2g}).")
+            found.append(
+                f"{metric} went from {change.before:.1%} to {change.after:.1%} (p = {change.p:.2g})."
+            )
     return found

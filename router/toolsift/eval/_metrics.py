@@ -22,7 +22,9 @@ def scores_of(outcome: Outcome) -> Scores:
     scores: dict[str, float] = {}
     if needs := len(outcome.needs):
         found = list(filter(None, outcome.ranks(outcome.ranked[:DEPTH])))
-        scores = {f"recall@{k}": sum(rank <= k for rank in found) / needs for k in range(1, DEPTH + 1)}
+        scores = {
+            f"recall@{k}": sum(rank <= k for rank in found) / needs for k in range(1, DEPTH + 1)
+        }
         scores |= {f"complete@{k}": scores[f"recall@{k}"] == 1 for k in (1, 5, DEPTH)}
         scores |= _order(found, needs, DEPTH)
         found = list(filter(None, outcome.ranks(outcome.selected)))
@@ -36,16 +38,27 @@ def scores_of(outcome: Outcome) -> Scores:
         right, verdicts = decision.verdict == "right", ("not_retrieved", "not_chosen", "refused")
         made: dict[str, float | None] = {"accuracy" if needs else "no_tool": right}
         made |= {verdict: decision.verdict == verdict for verdict in verdicts if needs}
-        made |= {"valid_arguments": decision.valid, "tools": decision.offered, "tokens": decision.tokens}
-        scores |= {f"llm.{offer}.{name}": value for name, value in made.items() if value is not None}
+        made |= {
+            "valid_arguments": decision.valid,
+            "tools": decision.offered,
+            "tokens": decision.tokens,
+        }
+        scores |= {
+            f"llm.{offer}.{name}": value for name, value in made.items() if value is not None
+        }
     return scores
 
 
 def _order(ranks: list[int], needs: int, depth: int) -> dict[str, float]:
     gain, ideal = (
-        sum(1 / math.log2(rank + 1) for rank in places) for places in (set(ranks), range(1, min(needs, depth) + 1))
+        sum(1 / math.log2(rank + 1) for rank in places)
+        for places in (set(ranks), range(1, min(needs, depth) + 1))
     )
-    return {"top1": 1 in ranks, "mrr": 1 / min(ranks, default=math.inf), "ndcg": min(1.0, gain / ideal)}
+    return {
+        "top1": 1 in ranks,
+        "mrr": 1 / min(ranks, default=math.inf),
+        "ndcg": min(1.0, gain / ideal),
+    }
 
 
 def figures_of(scored: Iterable[tuple[Outcome, Scores]]) -> Figures:
@@ -56,7 +69,10 @@ def figures_of(scored: Iterable[tuple[Outcome, Scores]]) -> Figures:
             columns[metric].append(value)
         times.append(outcome.milliseconds)
         (served if outcome.needs else unserved).append(outcome.confidence)
-    figures = {metric: (share if is_share(metric) else average)(values) for metric, values in columns.items()}
+    figures = {
+        metric: (share if is_share(metric) else average)(values)
+        for metric, values in columns.items()
+    }
     if times:
         figures |= {"latency_ms.p50": quantile(times, 0.5), "latency_ms.p95": quantile(times, 0.95)}
     if served and unserved:
@@ -75,4 +91,8 @@ def nested(figures: Figures) -> dict[str, Any]:
         node[leaf] = round(figure.value, 6)
     if "selection.tools" in figures:
         tree.setdefault("no_tool", {})["cases"] = figures["selection.tools"].cases - tree["cases"]
-    return tree | {"intervals": {name: [round(each.low, 6), round(each.high, 6)] for name, each in figures.items()}}
+    return tree | {
+        "intervals": {
+            name: [round(each.low, 6), round(each.high, 6)] for name, each in figures.items()
+        }
+    }

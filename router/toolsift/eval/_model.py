@@ -15,7 +15,7 @@ from toolsift._cache import cache_folder, read_cached, write_cached
 from toolsift._display import shortened
 from toolsift._errors import ModelError, RequestError
 from toolsift._progress import progress
-from toolsift.eval._conversation import responses_input
+from toolsift.messages import responses_input
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -63,14 +63,18 @@ class ChatModel:
         import openai
 
         if api not in ("chat", "responses") or concurrency < 1:
-            raise RequestError(f"api is 'chat' or 'responses' and concurrency 1 or more, not {api!r}, {concurrency}.")
+            raise RequestError(
+                f"api is 'chat' or 'responses' and concurrency 1 or more, not {api!r}, {concurrency}."
+            )
         try:
             self._client = client or openai.OpenAI()
         except openai.OpenAIError as error:
             raise ModelError(f"Cannot make an OpenAI client: {error}") from error
         self.name, self.provider = name, "openai" if api == "chat" else "responses"
         self._concurrency, self.refresh = concurrency, refresh
-        self._cache = None if cache is False else cache_folder() / "replies" if cache is True else Path(cache)
+        self._cache = (
+            None if cache is False else cache_folder() / "replies" if cache is True else Path(cache)
+        )
 
     def each(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """Run a task for every item, several at once, and give the results in order. The first error stops all."""
@@ -87,17 +91,29 @@ class ChatModel:
 
         pool = ThreadPoolExecutor(self._concurrency)
         try:
-            for future in progress([pool.submit(guarded, item) for item in items], f"Asking {self.name}"):
+            for future in progress(
+                [pool.submit(guarded, item) for item in items], f"Asking {self.name}"
+            ):
                 yield future.result()
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def ask(self, messages: list[Any], tools: Sequence[Any] = (), *, usable: Callable[[Reply], object] = bool) -> Reply:
+    def ask(
+        self,
+        messages: list[Any],
+        tools: Sequence[Any] = (),
+        *,
+        usable: Callable[[Reply], object] = bool,
+    ) -> Reply:
         """Send Chat messages, with tools in the form for `provider`. Only a reply that is `usable` is cached."""
         chat = self.provider == "openai"
-        body: dict[str, Any] = {"messages": messages} if chat else {"input": responses_input(messages), "store": False}
+        body: dict[str, Any] = (
+            {"messages": messages} if chat else {"input": responses_input(messages), "store": False}
+        )
         body |= {"model": self.name} | ({"tools": list(tools)} if tools else {})
-        key = sha256(json.dumps([_CACHE_VERSION, str(self._client.base_url), body]).encode()).hexdigest()
+        key = sha256(
+            json.dumps([_CACHE_VERSION, str(self._client.base_url), body]).encode()
+        ).hexdigest()
         file = self._cache / key[:2] / key if self._cache else None
         if file and not self.refresh and (stored := read_cached(file)):
             return _REPLY.validate_python(json.loads(stored))
@@ -113,7 +129,9 @@ class ChatModel:
         try:
             # The typed methods would walk every schema of every tool on each request.
             answer = self._client.post(path, body=body, cast_to=object)
-            return _REPLY.validate_python(_chat(answer) if "messages" in body else _responses(answer))
+            return _REPLY.validate_python(
+                _chat(answer) if "messages" in body else _responses(answer)
+            )
         except openai.APIError as error:
             detail = error.body.get("message") if isinstance(error.body, dict) else None
             problem = shortened(str(detail or error.message), 300).rstrip(".")
@@ -124,14 +142,21 @@ class ChatModel:
                 "it goes on where it stopped."
             ) from error
         except (LookupError, TypeError, AttributeError, ValueError) as error:
-            raise ModelError(f"{where} did not answer {path} as OpenAI does. Check the base URL.") from error
+            raise ModelError(
+                f"{where} did not answer {path} as OpenAI does. Check the base URL."
+            ) from error
 
 
 def _chat(answer: Any) -> dict[str, Any]:
     message = answer["choices"][0]["message"]
-    calls = [(call["function"]["name"], call["function"].get("arguments")) for call in message.get("tool_calls") or ()]
+    calls = [
+        (call["function"]["name"], call["function"].get("arguments"))
+        for call in message.get("tool_calls") or ()
+    ]
     content = message.get("content") or ""
-    text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    text = (
+        content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    )
     return {"text": text, "calls": calls, "tokens": (answer.get("usage") or {}).get("total_tokens")}
 
 
@@ -140,6 +165,10 @@ def _responses(answer: Any) -> dict[str, Any]:
     parts = [part for item in items if item["type"] == "message" for part in item["content"]]
     return {
         "text": "".join(part.get("text", "") for part in parts),
-        "calls": [(item["name"], item.get("arguments")) for item in items if item["type"] == "function_call"],
+        "calls": [
+            (item["name"], item.get("arguments"))
+            for item in items
+            if item["type"] == "function_call"
+        ],
         "tokens": (answer.get("usage") or {}).get("total_tokens"),
     }

@@ -3,11 +3,13 @@
 import numpy as np
 
 from toolsift.encoding import Vectors
-from toolsift.ranking._lexical import Positions
+from toolsift.ranking import Positions
 
 EXACT_UP_TO = 4_000
 _CELL = 250  # Vectors in the average cell.
-_PROBES = EXACT_UP_TO // _CELL  # So a query meets about as many vectors as it does in the largest exact search.
+_PROBES = (
+    EXACT_UP_TO // _CELL
+)  # So a query meets about as many vectors as it does in the largest exact search.
 
 
 def neighbours(queries: Vectors, vectors: Vectors, depth: int) -> tuple[Vectors, Positions]:
@@ -25,11 +27,14 @@ def neighbours(queries: Vectors, vectors: Vectors, depth: int) -> tuple[Vectors,
     if min(len(queries), len(vectors)) <= EXACT_UP_TO:
         return search(queries, vectors, depth)
     count = len(vectors) // _CELL
-    means = faiss.Kmeans(vectors.shape[1], count, niter=5, spherical=True, max_points_per_centroid=40)
+    means = faiss.Kmeans(
+        vectors.shape[1], count, niter=5, spherical=True, max_points_per_centroid=40
+    )
     means.train(vectors)
     centres = np.asarray(means.centroids)
     members, askers = (
-        _by_cell(search(side, centres, cells)[1], count) for side, cells in ((vectors, 1), (queries, _PROBES))
+        _by_cell(search(side, centres, cells)[1], count)
+        for side, cells in ((vectors, 1), (queries, _PROBES))
     )
     best = faiss.ResultHeap(len(queries), depth, keep_max=True)
     for held, asking in zip(members, askers, strict=True):

@@ -64,7 +64,10 @@ class Outcome:
 
     def ranks(self, names: tuple[str, ...]) -> list[int | None]:
         """For each need, the place from 1 of the first of `names` that meets it."""
-        return [next((rank for rank, name in enumerate(names, 1) if name in need), None) for need in self.needs]
+        return [
+            next((rank for rank, name in enumerate(names, 1) if name in need), None)
+            for need in self.needs
+        ]
 
     @property
     def places(self) -> str:

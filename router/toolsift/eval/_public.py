@@ -8,9 +8,11 @@ from typing import Any
 from toolsift._display import counted, some
 from toolsift._errors import SuiteError
 from toolsift.catalog import Catalog, read_documents
-from toolsift.eval._rows import Row
+from toolsift.examples import Row
 
-_SMALL = 2**22  # MetaTool's list of tools is far smaller, and a large catalog should not be parsed twice.
+_SMALL = (
+    2**22
+)  # MetaTool's list of tools is far smaller, and a large catalog should not be parsed twice.
 
 
 def metatool_catalog(path: Path) -> Catalog | None:
@@ -22,7 +24,9 @@ def metatool_catalog(path: Path) -> Catalog | None:
         return None
     if not all(isinstance(text, str) for text in tools.values()):
         return None
-    return Catalog([{"name": name, "description": text, "parameters": {}} for name, text in tools.items()])
+    return Catalog(
+        [{"name": name, "description": text, "parameters": {}} for name, text in tools.items()]
+    )
 
 
 def is_bfcl(path: Path) -> bool:
@@ -48,7 +52,9 @@ def read_bfcl(paths: list[Path]) -> tuple[list[Row], list[Any], list[str]]:
                     if pooled.setdefault(function["name"], function) != function:
                         redefined[function["name"]] = None
             except (LookupError, TypeError, AttributeError, ValueError) as error:
-                raise SuiteError(f"{place}: this entry or its answer is not as BFCL has it ({error!r}).") from error
+                raise SuiteError(
+                    f"{place}: this entry or its answer is not as BFCL has it ({error!r})."
+                ) from error
     note = f"{counted(len(redefined), 'function')} had several definitions. The first is used: {some([*redefined])}."
     return rows, list(pooled.values()), [note] if redefined else []
 
@@ -70,11 +76,22 @@ def _rows(entry: Any, place: str, path: Path, answers: dict[str, Any] | None) ->
     turns, name = entry["question"], entry["id"]
     truth: list[Any]
     if answers is None:
-        truth = [[] if "irrelevance" in path.stem else [[function["name"] for function in _functions(entry)]]]
+        truth = [
+            []
+            if "irrelevance" in path.stem
+            else [[function["name"] for function in _functions(entry)]]
+        ]
     else:
-        calls = answers[name] if all(isinstance(each, list) for each in answers[name]) else [answers[name]]
+        calls = (
+            answers[name]
+            if all(isinstance(each, list) for each in answers[name])
+            else [answers[name]]
+        )
         # A call is {name: arguments}, or in the multi-turn files Python source.
-        truth = [[call.partition("(")[0] if isinstance(call, str) else min(call) for call in turn] for turn in calls]
+        truth = [
+            [call.partition("(")[0] if isinstance(call, str) else min(call) for call in turn]
+            for turn in calls
+        ]
     messages: list[Any] = []
     for number, (turn, expected) in enumerate(zip(turns, truth, strict=True), 1):
         messages = [*messages, *turn]

@@ -75,7 +75,8 @@ class Run:
             "setup": self.setup,
             "diagnosis": asdict(self.diagnosis),
             "outcomes": [
-                vars(each) | {"decisions": {offer: vars(made) for offer, made in each.decisions.items()}}
+                vars(each)
+                | {"decisions": {offer: vars(made) for offer, made in each.decisions.items()}}
                 for each in self.outcomes
             ],
         }
@@ -87,7 +88,9 @@ class Run:
     def load(cls, path: str | os.PathLike[str]) -> "Run":
         saved = read_documents(path)[0][1]
         if not isinstance(saved, dict) or _FORMAT not in saved:
-            raise SuiteError(f"{path} is not a saved run. Make one with: toolsift eval SUITE --save run.json")
+            raise SuiteError(
+                f"{path} is not a saved run. Make one with: toolsift eval SUITE --save run.json"
+            )
         if saved[_FORMAT] != _VERSION:
             raise SuiteError(
                 f"{path} is in format {saved[_FORMAT]!r:.20}, and this toolsift reads {_VERSION}. Upgrade."
@@ -96,7 +99,9 @@ class Run:
             return TypeAdapter(cls).validate_python(saved)
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))
-            raise SuiteError(f"{path} is damaged at {where}. Run the eval again to replace it.") from error
+            raise SuiteError(
+                f"{path} is damaged at {where}. Run the eval again to replace it."
+            ) from error
 
 
 def write_report(path: str | os.PathLike[str], text: str) -> None:

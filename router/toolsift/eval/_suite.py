@@ -9,7 +9,7 @@ from toolsift._errors import SuiteError
 from toolsift.catalog import Catalog, read_documents
 from toolsift.eval._case import Case, case_of
 from toolsift.eval._public import is_bfcl, metatool_catalog, read_bfcl
-from toolsift.eval._rows import TABLE_SUFFIXES, read_rows
+from toolsift.examples import TABLE_SUFFIXES, read_rows
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", *TABLE_SUFFIXES)
 
@@ -30,7 +30,9 @@ class Suite:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], catalog: object = None, *, encoding: str | None = None) -> "Suite":
+    def load(
+        cls, path: str | os.PathLike[str], catalog: object = None, *, encoding: str | None = None
+    ) -> "Suite":
         """Read a suite's folder, or a file of cases.
 
         Args:
@@ -70,7 +72,11 @@ class Suite:
 
 def _listed(folder: Path, suffixes: tuple[str, ...] = _SUFFIXES) -> list[Path]:
     try:
-        return sorted(file for file in folder.iterdir() if file.suffix.lower() in suffixes and file.name[0] != ".")
+        return sorted(
+            file
+            for file in folder.iterdir()
+            if file.suffix.lower() in suffixes and file.name[0] != "."
+        )
     except OSError as error:
         raise SuiteError(f"Cannot read {folder}: {error.strerror}. Check the path.") from error
 
@@ -78,7 +84,9 @@ def _listed(folder: Path, suffixes: tuple[str, ...] = _SUFFIXES) -> list[Path]:
 def _named(folder: Path, stem: str) -> Path | None:
     found = [file for file in _listed(folder) if file.stem.lower() == stem]
     if len(found) > 1:
-        raise SuiteError(f"{folder} has both {found[0].name} and {found[1].name}. Merge them, or rename one.")
+        raise SuiteError(
+            f"{folder} has both {found[0].name} and {found[1].name}. Merge them, or rename one."
+        )
     return found[0] if found else None
 
 
@@ -89,15 +97,25 @@ def _case_files(folder: Path) -> list[Path]:
         return found
     if len(tables := _listed(folder, TABLE_SUFFIXES)) == 1:
         return tables
-    raise SuiteError(f"{folder} has no cases.jsonl, cases.yaml or cases.csv. Add one, or name the file of cases.")
+    raise SuiteError(
+        f"{folder} has no cases.jsonl, cases.yaml or cases.csv. Add one, or name the file of cases."
+    )
 
 
 def _given(catalog: object) -> Catalog:
     paths = [catalog] if isinstance(catalog, str | os.PathLike) else catalog
-    if isinstance(paths, list | tuple) and paths and all(isinstance(each, str | os.PathLike) for each in paths):
+    if (
+        isinstance(paths, list | tuple)
+        and paths
+        and all(isinstance(each, str | os.PathLike) for each in paths)
+    ):
         if tables := [each for each in paths if Path(each).suffix.lower() in TABLE_SUFFIXES]:
-            raise SuiteError(f"{tables[0]} is a table, which cannot hold tools. Name the tools and then the cases.")
-        return (metatool_catalog(Path(paths[0])) if len(paths) == 1 else None) or Catalog.load(*paths)
+            raise SuiteError(
+                f"{tables[0]} is a table, which cannot hold tools. Name the tools and then the cases."
+            )
+        return (metatool_catalog(Path(paths[0])) if len(paths) == 1 else None) or Catalog.load(
+            *paths
+        )
     return catalog if isinstance(catalog, Catalog) else Catalog(catalog)
 
 
@@ -107,11 +125,17 @@ def _own_catalog(folder: Path, path: Path) -> Catalog:
         named = settings.get("catalog") if isinstance(settings, dict) else None
         paths = named if isinstance(named, list) else [named]
         if not paths or not all(isinstance(each, str) for each in paths):
-            raise SuiteError(f"{file} should give the path or paths of the tools, as in: catalog: ../tools.json")
+            raise SuiteError(
+                f"{file} should give the path or paths of the tools, as in: catalog: ../tools.json"
+            )
         return _given([folder / str(each) for each in paths])
     if file := _named(folder, "tools"):
         # "tools" says nothing of them, so it is not kept as their source, whose words are searched.
-        return Catalog(replace(tool, source="") if tool.source == file.stem else tool for tool in _given(file))
+        return Catalog(
+            replace(tool, source="") if tool.source == file.stem else tool for tool in _given(file)
+        )
     if path == folder and len(files := _listed(folder, (".json",))) == 1:
         return _given(files)
-    raise SuiteError(f"No tools go with {path}. Name them first, as in: toolsift eval tools.json {path}")
+    raise SuiteError(
+        f"No tools go with {path}. Name them first, as in: toolsift eval tools.json {path}"
+    )

@@ -6,14 +6,19 @@ from inspect import iscoroutinefunction
 from typing import Any, TypeVar, Unpack
 
 from toolsift._errors import CatalogError, EncoderError, RequestError
-from toolsift.agent import RouterCache, Trimmed, Trimmer
-from toolsift.agent._working_set import MAX_TOOLS, WHOLE_UP_TO
 from toolsift.integrations._shared import log
 from toolsift.ranking import Options
+from toolsift.toolset import MAX_TOOLS, WHOLE_UP_TO, RouterCache, Trimmed, Trimmer
 
 Client = TypeVar("Client")
 
-_PATHS = ("/chat/completions", "/responses", "/responses/input_tokens", "/messages", "/messages/count_tokens")
+_PATHS = (
+    "/chat/completions",
+    "/responses",
+    "/responses/input_tokens",
+    "/messages",
+    "/messages/count_tokens",
+)
 _ADDITION_BETAS = ("mid-conversation-tool-changes-2026-07-01", "inline-tools-2026-09-15")
 
 
@@ -35,12 +40,18 @@ def wrap(
     if not (hasattr(base, "post") and hasattr(base, "with_options")):
         raise RequestError(f"wrap takes an OpenAI or Anthropic client, not {client!r:.60}.")
     trimmer = Trimmer(
-        routers=routers, max_tools=max_tools, whole_up_to=whole_up_to, additional_tools=additional_tools, **options
+        routers=routers,
+        max_tools=max_tools,
+        whole_up_to=whole_up_to,
+        additional_tools=additional_tools,
+        **options,
     )
 
     def trim(self: Any, path: str, request: dict[str, Any]) -> Trimmed | None:
         body = request.get("body")
-        if not (path.partition("?")[0].endswith(_PATHS) and isinstance(body, dict) and body.get("tools")):
+        if not (
+            path.partition("?")[0].endswith(_PATHS) and isinstance(body, dict) and body.get("tools")
+        ):
             return None
         # Anthropic's SDK has yet to drop the arguments that were left out, and to read iterables.
         request["body"] = body = {
@@ -70,13 +81,17 @@ def wrap(
 
     # Every helper (parse, stream, with_raw_response) ends in `post`, and `with_options` keeps the class.
     wrapped: Client = base.with_options(client)
-    wrapped.__class__ = type(base.__name__, (base,), {"post": apost if iscoroutinefunction(base.post) else post})
+    wrapped.__class__ = type(
+        base.__name__, (base,), {"post": apost if iscoroutinefunction(base.post) else post}
+    )
     return wrapped
 
 
 def _with_betas(defaults: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
     headers = dict(options.get("headers", {}))
-    own = {name.lower(): value for name, value in (*defaults.items(), *headers.items())}.get("anthropic-beta") or ""
+    own = {name.lower(): value for name, value in (*defaults.items(), *headers.items())}.get(
+        "anthropic-beta"
+    ) or ""
     betas = dict.fromkeys([*own.replace(",", " ").split(), *_ADDITION_BETAS])
     return {**options, "headers": headers | {"anthropic-beta": ",".join(betas)}}
 
@@ -87,9 +102,16 @@ def _watched(answer: Any, trimmer: Trimmer, trimmed: Trimmed | None) -> Any:
         return answer
 
     def note(item: Any) -> Any:
-        response = item.response if getattr(item, "type", "") in ("response.completed", "response.incomplete") else item
+        response = (
+            item.response
+            if getattr(item, "type", "") in ("response.completed", "response.incomplete")
+            else item
+        )
         if getattr(response, "object", "") == "response":
-            trimmer.remember(trimmed, {"id": response.id, "output": [vars(each) for each in response.output or ()]})
+            trimmer.remember(
+                trimmed,
+                {"id": response.id, "output": [vars(each) for each in response.output or ()]},
+            )
         return item
 
     events = getattr(answer, "_iterator", None)

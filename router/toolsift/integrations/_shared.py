@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from toolsift._errors import CatalogError, EncoderError, RequestError
-from toolsift.agent import RouterCache, ToolSearch, Trimmer
-from toolsift.catalog._json import Json
+from toolsift._json import Json
+from toolsift.toolset import RouterCache, ToolSearch, Trimmer
 
 T = TypeVar("T")
 
@@ -34,10 +34,18 @@ class Sifter:
         self._trimmer = Trimmer(**options)
 
     def sift(
-        self, tools: Sequence[T], definitions: Sequence[Json | None], messages: Any, choice: object = None
+        self,
+        tools: Sequence[T],
+        definitions: Sequence[Json | None],
+        messages: Any,
+        choice: object = None,
     ) -> tuple[list[T], tuple[int, ...]]:
         """The tools to send, and the messages whose signed reasoning must go. A tool with no definition stays."""
-        request = {"tools": [*filter(None, definitions)], "messages": messages, "tool_choice": _choice(choice)}
+        request = {
+            "tools": [*filter(None, definitions)],
+            "messages": messages,
+            "tool_choice": _choice(choice),
+        }
         try:
             trimmed = self._trimmer.trim(request)
         except (CatalogError, EncoderError) as error:
@@ -45,11 +53,18 @@ class Sifter:
             return list(tools), ()
         pairs = list(zip(tools, definitions, strict=True))
         named = {each["name"]: tool for tool, each in pairs if each}
-        return [tool for tool, each in pairs if not each] + [named[name] for name in trimmed.kept], trimmed.outdated
+        return [tool for tool, each in pairs if not each] + [
+            named[name] for name in trimmed.kept
+        ], trimmed.outdated
 
 
 def definition(name: str, description: str | None, parameters: Mapping[str, Any] | None) -> Json:
-    return {"type": "function", "name": name, "description": description or "", "parameters": parameters or {}}
+    return {
+        "type": "function",
+        "name": name,
+        "description": description or "",
+        "parameters": parameters or {},
+    }
 
 
 def search(routers: RouterCache, definitions: list[Json], query: str, k: int) -> list[str]:
@@ -63,5 +78,8 @@ def _choice(choice: object) -> object:
     """Frameworks also take a tool's bare name, or a list of names. A mode such as "auto" names no tool."""
     names = [choice] if isinstance(choice, str) else getattr(choice, "function_tools", choice)
     if isinstance(names, list):
-        return {"type": "allowed_tools", "tools": [{"type": "function", "name": name} for name in names]}
+        return {
+            "type": "allowed_tools",
+            "tools": [{"type": "function", "name": name} for name in names],
+        }
     return choice if isinstance(choice, dict) else None

@@ -5,12 +5,10 @@ from itertools import takewhile
 from typing import Any, Unpack
 
 from toolsift._errors import ToolError
-from toolsift.agent import ToolSearch
-from toolsift.agent._history import as_messages, plain
-from toolsift.agent._scope import Scope
-from toolsift.agent._working_set import Growth, derive
 from toolsift.catalog import Tool
-from toolsift.ranking import Options, RequestLike, Router
+from toolsift.messages import RequestLike, as_dict, read_messages
+from toolsift.ranking import Options, Router
+from toolsift.toolset import Growth, ToolAccess, ToolSearch, derive
 
 __all__ = ["DeferredTools"]
 
@@ -22,15 +20,17 @@ class DeferredTools:
     """
 
     def __init__(self, router: Router, **options: Unpack[Options]) -> None:
-        self._scope = Scope(router, options)
-        self._pair = ToolSearch(self._scope, provider="anthropic")
+        self._access = ToolAccess(router, options)
+        self._pair = ToolSearch(self._access, provider="anthropic")
 
     def tools(self, messages: RequestLike) -> list[Any]:
         """The value of `tools=`. It is the same for every request of a conversation."""
-        scope = self._scope
-        opening = list(takewhile(lambda message: plain(message).get("role") != "assistant", as_messages(messages)))
-        working = derive(scope, opening, Growth())
-        loaded = scope.exporter.export([*working.tools, *scope.tools], "anthropic")
+        access = self._access
+        opening = list(
+            takewhile(lambda message: message.role != "assistant", read_messages(messages))
+        )
+        working = derive(access, opening, Growth())
+        loaded = access.exporter.export([*working.tools, *access.tools], "anthropic")
         if working.whole:
             return loaded
         for tool in loaded:
@@ -42,17 +42,25 @@ class DeferredTools:
 
     def answer(self, block: object) -> dict[str, Any] | None:
         """The `tool_result` for a `tool_use` block that calls `search_tools`, or None for any other block."""
-        call = plain(block)
+        call = as_dict(block)
         if call.get("type") != "tool_use" or call.get("name") != self._pair.search_name:
             return None
         result = {"type": "tool_result", "tool_use_id": call["id"]}
         try:
-            names = [self._scope.exporter.name(tool, "anthropic") for tool in self._pair.search(call.get("input"))]
+            names = [
+                self._access.exporter.name(tool, "anthropic")
+                for tool in self._pair.search(call.get("input"))
+            ]
         except ToolError as error:
-            return result | {"is_error": True, "content": json.dumps(error.to_dict(), ensure_ascii=False)}
-        return result | {"content": [{"type": "tool_reference", "tool_name": name} for name in names]}
+            return result | {
+                "is_error": True,
+                "content": json.dumps(error.to_dict(), ensure_ascii=False),
+            }
+        return result | {
+            "content": [{"type": "tool_reference", "tool_name": name} for name in names]
+        }
 
     def resolve(self, block: object) -> tuple[Tool, dict[str, Any]]:
         """The tool and arguments of any other `tool_use` block. Raises ToolError for a tool outside the filter."""
-        call = plain(block)
+        call = as_dict(block)
         return self._pair.resolve(str(call.get("name")), call.get("input"))

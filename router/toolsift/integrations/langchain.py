@@ -4,25 +4,23 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Unpack
 
+from toolsift._arguments import require_count
 from toolsift._errors import needs_extra
-from toolsift.agent import RouterCache
-from toolsift.agent._history import without_outdated
-from toolsift.agent._recent import Recent
-from toolsift.agent._scope import require_count
-from toolsift.catalog._json import Json
+from toolsift._json import Json
+from toolsift._lru import LRUCache
 from toolsift.integrations._shared import Sifter, SiftOptions, definition, search
+from toolsift.messages import without_outdated
+from toolsift.toolset import RouterCache
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest
     from langchain.agents.middleware.tool_search import SearchHit
-    from langchain_core.messages import BaseMessage
     from langchain_core.tools import BaseTool
     from langchain_core.utils.function_calling import convert_to_openai_tool
 
 __all__ = ["ToolsiftMiddleware", "ToolsiftRetriever"]
 
-_ROLES = {"human": "user", "ai": "assistant"}
-_definitions: Recent[int, tuple[BaseTool, Json]] = Recent(10_000)
+_definitions: LRUCache[int, tuple[BaseTool, Json]] = LRUCache(10_000)
 
 
 class ToolsiftMiddleware(AgentMiddleware[Any, Any]):
@@ -31,7 +29,9 @@ class ToolsiftMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, **options: Unpack[SiftOptions]) -> None:
         self._sifter = Sifter(**options)
 
-    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]
+    ) -> Any:
         return handler(self._sifted(request))
 
     async def awrap_model_call(
@@ -40,14 +40,17 @@ class ToolsiftMiddleware(AgentMiddleware[Any, Any]):
         return await handler(await asyncio.to_thread(self._sifted, request))
 
     def _sifted(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        definitions = [_definition(tool) if isinstance(tool, BaseTool) else None for tool in request.tools]
-        history = [_message(message) for message in request.messages]
-        tools, outdated = self._sifter.sift(request.tools, definitions, history, request.tool_choice)
-        given = request.messages
-        messages = [
-            given[index].model_copy(update={"content": kept["content"]}) if index in outdated else given[index]
-            for index, kept in without_outdated(history, outdated).items()
+        definitions = [
+            _definition(tool) if isinstance(tool, BaseTool) else None for tool in request.tools
         ]
+        tools, outdated = self._sifter.sift(
+            request.tools, definitions, request.messages, request.tool_choice
+        )
+        messages = []
+        for index, kept in without_outdated(request.messages, outdated).items():
+            if index in outdated:
+                kept = request.messages[index].model_copy(update={"content": kept["content"]})
+            messages.append(kept)
         return request.override(tools=tools, messages=messages)
 
 
@@ -58,9 +61,14 @@ class ToolsiftRetriever:
         require_count("k", k)
         self._k, self._routers = k, RouterCache() if routers is None else routers
 
-    def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: object = None) -> list[SearchHit]:
+    def retrieve(
+        self, query: str, tools: Sequence[BaseTool], runtime: object = None
+    ) -> list[SearchHit]:
         named = {tool.name: tool for tool in tools}
-        return [SearchHit(named[name]) for name in search(self._routers, [*map(_definition, tools)], query, self._k)]
+        return [
+            SearchHit(named[name])
+            for name in search(self._routers, [*map(_definition, tools)], query, self._k)
+        ]
 
 
 def _definition(tool: BaseTool) -> Json:
@@ -70,9 +78,3 @@ def _definition(tool: BaseTool) -> Json:
         schema = convert_to_openai_tool(tool).get("function", {}).get("parameters")
         held = _definitions.put(id(tool), (tool, definition(tool.name, tool.description, schema)))
     return held[1]
-
-
-def _message(message: BaseMessage) -> Json:
-    calls = [{"function": {"name": call["name"]}} for call in getattr(message, "tool_calls", ())]
-    role = getattr(message, "role", None) or _ROLES.get(message.type, message.type)
-    return {"role": role, "content": message.content, "tool_calls": calls}

@@ -8,8 +8,8 @@ from inspect import signature
 from typing import Any, Unpack
 
 from toolsift._errors import RequestError, needs_extra
-from toolsift.agent._history import without_outdated
 from toolsift.integrations._shared import Sifter, SiftOptions, definition
+from toolsift.messages import without_outdated
 
 with needs_extra("openai-agents"):
     from agents import FunctionTool, Model, ModelProvider, MultiProvider
@@ -22,14 +22,18 @@ _CALL = signature(Model.get_response)
 def sift_model(model: Model, **options: Unpack[SiftOptions]) -> Model:
     """A copy of a model object, for `Agent(model=...)`."""
     if not isinstance(model, Model):
-        raise RequestError(f"sift_model takes a Model, not {model!r:.60}. For a model's name, use ToolsiftProvider.")
+        raise RequestError(
+            f"sift_model takes a Model, not {model!r:.60}. For a model's name, use ToolsiftProvider."
+        )
     return _sifting(model, Sifter(**options))
 
 
 class ToolsiftProvider(ModelProvider):
     """For `RunConfig(model_provider=...)`, where agents give their models by name."""
 
-    def __init__(self, provider: ModelProvider | None = None, **options: Unpack[SiftOptions]) -> None:
+    def __init__(
+        self, provider: ModelProvider | None = None, **options: Unpack[SiftOptions]
+    ) -> None:
         self._provider, self._sifter = provider or MultiProvider(), Sifter(**options)
 
     def get_model(self, model_name: str | None) -> Model:
@@ -44,10 +48,14 @@ def _sifting(model: Model, sifter: Sifter) -> Model:
     def sifted(*args: Any, **kwargs: Any) -> dict[str, Any]:
         call = dict(_CALL.bind_partial(model, *args).arguments, **kwargs)
         del call["self"]
-        if not (call.get("previous_response_id") or call.get("conversation_id")):  # Else the history is not here.
+        if not (
+            call.get("previous_response_id") or call.get("conversation_id")
+        ):  # Else the history is not here.
             definitions = [
                 definition(tool.name, tool.description, tool.params_json_schema)
-                if isinstance(tool, FunctionTool) and not tool.defer_loading and tool.qualified_name == tool.name
+                if isinstance(tool, FunctionTool)
+                and not tool.defer_loading
+                and tool.qualified_name == tool.name
                 else None
                 for tool in call["tools"]
             ]

@@ -6,16 +6,23 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, Unpack
 
+from toolsift._arguments import require_count
 from toolsift._errors import needs_extra
-from toolsift.agent import RouterCache
-from toolsift.agent._scope import require_count
-from toolsift.catalog._json import Json
+from toolsift._json import Json
 from toolsift.integrations._shared import Sifter, SiftOptions, definition, search
+from toolsift.toolset import RouterCache
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import RunContext
     from pydantic_ai.capabilities import AbstractCapability
-    from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ThinkingPart, ToolCallPart, UserPromptPart
+    from pydantic_ai.messages import (
+        ModelMessage,
+        ModelResponse,
+        TextPart,
+        ThinkingPart,
+        ToolCallPart,
+        UserPromptPart,
+    )
     from pydantic_ai.models import ModelRequestContext
     from pydantic_ai.tools import ToolDefinition
 
@@ -45,9 +52,13 @@ class Toolsift(AbstractCapability[Any]):
         parameters = request.model_request_parameters
         # Deferred tools, and the search for them, are the framework's own to manage.
         definitions = [
-            None if tool.defer_loading or tool.tool_kind else _definition(tool) for tool in parameters.function_tools
+            None if tool.defer_loading or tool.tool_kind else _definition(tool)
+            for tool in parameters.function_tools
         ]
-        history, choice = [*map(_message, request.messages)], (request.model_settings or {}).get("tool_choice")
+        history, choice = (
+            [*map(_message, request.messages)],
+            (request.model_settings or {}).get("tool_choice"),
+        )
         tools, outdated = self._sifter.sift(parameters.function_tools, definitions, history, choice)
         messages = [
             replace(message, parts=[part for part in message.parts if not _is_signed(part)])
@@ -55,7 +66,11 @@ class Toolsift(AbstractCapability[Any]):
             else message
             for index, message in enumerate(request.messages)
         ]
-        return replace(request, messages=messages, model_request_parameters=replace(parameters, function_tools=tools))
+        return replace(
+            request,
+            messages=messages,
+            model_request_parameters=replace(parameters, function_tools=tools),
+        )
 
 
 def search_strategy(
@@ -65,7 +80,9 @@ def search_strategy(
     require_count("k", k)
     cache = RouterCache() if routers is None else routers
 
-    async def strategy(_: RunContext[Any], queries: Sequence[str], tools: Sequence[ToolDefinition]) -> list[str]:
+    async def strategy(
+        _: RunContext[Any], queries: Sequence[str], tools: Sequence[ToolDefinition]
+    ) -> list[str]:
         definitions = [*map(_definition, tools)]
         found = [await asyncio.to_thread(search, cache, definitions, query, k) for query in queries]
         return list(dict.fromkeys(name for rank in zip_longest(*found) for name in rank if name))
@@ -80,7 +97,9 @@ def _definition(tool: ToolDefinition) -> Json:
 def _is_signed(part: object) -> bool:
     if not (isinstance(part, ThinkingPart) and part.signature):
         return False
-    relayed = str((part.provider_details or {}).get("format")).startswith("anthropic")  # As OpenRouter marks it.
+    relayed = str((part.provider_details or {}).get("format")).startswith(
+        "anthropic"
+    )  # As OpenRouter marks it.
     return relayed or part.provider_name in ("anthropic", "bedrock")
 
 
@@ -89,9 +108,14 @@ def _message(message: ModelMessage) -> Json:
     for part in message.parts:
         if isinstance(part, UserPromptPart | TextPart):
             pieces = [part.content] if isinstance(part.content, str) else part.content
-            blocks += ({"type": "text", "text": getattr(piece, "content", piece)} for piece in pieces)
+            blocks += (
+                {"type": "text", "text": getattr(piece, "content", piece)} for piece in pieces
+            )
         elif isinstance(part, ToolCallPart):
             blocks.append({"type": "tool_use", "name": part.tool_name})
         elif _is_signed(part) or part.part_kind == "tool-return":
             blocks.append({"type": "thinking" if _is_signed(part) else "tool_result"})
-    return {"role": "assistant" if isinstance(message, ModelResponse) else "user", "content": blocks}
+    return {
+        "role": "assistant" if isinstance(message, ModelResponse) else "user",
+        "content": blocks,
+    }

@@ -1,9 +1,31 @@
 """From a request to the tools that it needs."""
 
-from toolsift.ranking._examples import Example
-from toolsift.ranking._options import Options
-from toolsift.ranking._request import RequestLike
+from toolsift.examples import Example
+from toolsift.messages import RequestLike
+from toolsift.ranking._indexed_tool import estimate_tokens
+from toolsift.ranking._lexical import Positions
+from toolsift.ranking._negation import split_boundary
+from toolsift.ranking._options import Options, check_options
 from toolsift.ranking._router import Router
 from toolsift.ranking._selection import Pick, Selection
+from toolsift.ranking._terms import TERM_BUCKETS, term_weights, terms_of
+from toolsift.ranking._tool_text import tool_text
+from toolsift.ranking._views import clauses_of
 
-__all__ = ["Example", "Options", "Pick", "RequestLike", "Router", "Selection"]
+__all__ = [
+    "TERM_BUCKETS",
+    "Example",
+    "Options",
+    "Pick",
+    "Positions",
+    "RequestLike",
+    "Router",
+    "Selection",
+    "check_options",
+    "clauses_of",
+    "estimate_tokens",
+    "split_boundary",
+    "term_weights",
+    "terms_of",
+    "tool_text",
+]

@@ -47,7 +47,10 @@ def boundaries_of(
         return None
     text, words = pairs["text"], pairs["words"]
     fit = dict(zip(tools.tolist(), text.max(axis=0).tolist(), strict=True))
-    named = ([at for at in snapshot.referrals.get(holder, ()) if at in fit] for holder in tools[holders].tolist())
+    named = (
+        [at for at in snapshot.referrals.get(holder, ()) if at in fit]
+        for holder in tools[holders].tolist()
+    )
     best = np.array([max(others, key=fit.__getitem__, default=-1) for others in named])
     has_heir = best >= 0
     heirs = np.where(has_heir, tools.searchsorted(best), -1)

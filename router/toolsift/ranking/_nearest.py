@@ -8,7 +8,9 @@ from toolsift.encoding import Vectors
 from toolsift.ranking._lexical import Mask, Positions
 
 EXACT_UP_TO = 8_000
-_SHORTLIST = 16  # Sign bits pick this many times the vectors wanted, and exact scores choose among them.
+_SHORTLIST = (
+    16  # Sign bits pick this many times the vectors wanted, and exact scores choose among them.
+)
 
 
 class Nearest:
@@ -30,7 +32,9 @@ class Nearest:
 
     def search(self, queries: Vectors, depth: int, allowed: Mask | None) -> Positions:
         """The rows nearest to any of the queries: `depth` for each, with repeats."""
-        depth = min(depth, len(self._vectors) if allowed is None else int(np.count_nonzero(allowed)))
+        depth = min(
+            depth, len(self._vectors) if allowed is None else int(np.count_nonzero(allowed))
+        )
         if not depth:
             return np.empty(0, np.int64)
         if self._exact:
@@ -45,10 +49,20 @@ class Nearest:
     def _search(self, queries: Any, depth: int, allowed: Mask | None) -> Positions:
         import faiss
 
-        only = None if allowed is None else faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
+        only = (
+            None
+            if allowed is None
+            else faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
+        )
         threads = faiss.omp_get_max_threads()
-        faiss.omp_set_num_threads(1)  # For this thread only. Waking others costs more than the search.
+        faiss.omp_set_num_threads(
+            1
+        )  # For this thread only. Waking others costs more than the search.
         try:
-            return np.asarray(self._index.search(queries, depth, params=only and faiss.SearchParameters(sel=only))[1])
+            return np.asarray(
+                self._index.search(
+                    queries, depth, params=only and faiss.SearchParameters(sel=only)
+                )[1]
+            )
         finally:
             faiss.omp_set_num_threads(threads)

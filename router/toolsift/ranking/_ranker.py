@@ -7,10 +7,9 @@ from functools import cache
 import numpy as np
 from safetensors.numpy import load_file
 
-from toolsift.encoding import Vectors
-from toolsift.encoding._base import WEIGHTS
+from toolsift.encoding import WEIGHTS, Vectors
 from toolsift.ranking._boundaries import Boundaries, stack_features
-from toolsift.ranking._evidence import Evidence
+from toolsift.ranking._features import Evidence
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,9 @@ class Verdict:
 
 def inputs_of(evidence: Evidence) -> tuple[Vectors, Vectors]:
     """The features as arrays: view by candidate by feature, and view by feature."""
-    pairs = stack_features(evidence.pairs.values(), (len(evidence.views.texts), len(evidence.tools)))
+    pairs = stack_features(
+        evidence.pairs.values(), (len(evidence.views.texts), len(evidence.tools))
+    )
     return pairs, np.array(list(evidence.gates.values()), dtype=np.float32).T
 
 
@@ -39,7 +40,9 @@ def judge(evidence: Evidence) -> Verdict:
     return forward(weights, *inputs_of(evidence), evidence.boundaries)
 
 
-def forward(weights: Mapping[str, Vectors], pairs: Vectors, gates: Vectors, boundaries: Boundaries | None) -> Verdict:
+def forward(
+    weights: Mapping[str, Vectors], pairs: Vectors, gates: Vectors, boundaries: Boundaries | None
+) -> Verdict:
     def layer(name: str, values: Vectors) -> Vectors:
         return np.asarray(values @ weights[f"{name}.weight"] + weights[f"{name}.bias"])
 

@@ -11,12 +11,19 @@ from typing import Unpack
 from toolsift._cache import cache_folder
 from toolsift._errors import EncoderError, RequestError, SuiteError
 from toolsift.catalog import Catalog, Exporter, Tool
-from toolsift.encoding import DiskStore, Encoder, SentenceTransformerEncoder, Vectors, VectorStore, default_encoder
-from toolsift.ranking._entry import estimate_tokens
-from toolsift.ranking._examples import Example, Examples, read_examples, write_examples
-from toolsift.ranking._options import Options, limits_of
-from toolsift.ranking._request import RequestLike, read_request
-from toolsift.ranking._select import select
+from toolsift.encoding import (
+    DiskStore,
+    Encoder,
+    SentenceTransformerEncoder,
+    Vectors,
+    VectorStore,
+    default_encoder,
+)
+from toolsift.examples import Example, ExampleFile, Examples, read_examples
+from toolsift.messages import Request, RequestLike, read_request
+from toolsift.ranking._indexed_tool import estimate_tokens
+from toolsift.ranking._options import Options, ResolvedOptions, resolve_options
+from toolsift.ranking._select import prerequisites_of, select
 from toolsift.ranking._selection import Selection
 from toolsift.ranking._snapshot import Learned, Setup, Snapshot
 
@@ -49,7 +56,10 @@ class Router:
             store: VectorStore | None = DiskStore(cache_folder()) if cache else None
         else:
             store = DiskStore(Path(cache)) if isinstance(cache, str | os.PathLike) else cache
-        main, fallback = _encoder(encoder) or default_encoder("english"), _encoder(multilingual_encoder)
+        main, fallback = (
+            _encoder(encoder) or default_encoder("english"),
+            _encoder(multilingual_encoder),
+        )
         setup = Setup(
             main,
             lambda: fallback or default_encoder("multilingual"),
@@ -86,7 +96,9 @@ class Router:
     def select(self, request: RequestLike, **options: Unpack[Options]) -> Selection:
         """Pick 5 to 10 tools for a string or a conversation. See Options for `k`, `budget`, `always` and filters."""
         snapshot = self._snapshot
-        return select(snapshot, read_request(request), limits_of(snapshot, **options))
+        return select(
+            snapshot, read_request(request, snapshot.catalog), resolve_options(snapshot, options)
+        )
 
     async def aselect(self, request: RequestLike, **options: Unpack[Options]) -> Selection:
         """`select`, off the event loop."""
@@ -94,14 +106,18 @@ class Router:
 
         return await asyncio.to_thread(self.select, request, **options)
 
-    def select_many(self, requests: Iterable[RequestLike], **options: Unpack[Options]) -> list[Selection]:
+    def select_many(
+        self, requests: Iterable[RequestLike], **options: Unpack[Options]
+    ) -> list[Selection]:
         """`select` for each request, in order, on several cores and from one state of the catalog."""
         if isinstance(requests, str) or not isinstance(requests, Iterable):
             raise RequestError("select_many takes a list of requests. For one request, use select.")
         snapshot = self._snapshot
-        one = partial(select, snapshot, limits=limits_of(snapshot, **options))
+        one = partial(select, snapshot, options=resolve_options(snapshot, options))
         with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-            return list(pool.map(one, [read_request(request) for request in requests]))
+            return list(
+                pool.map(one, [read_request(request, snapshot.catalog) for request in requests])
+            )
 
     def warm(self, *, multilingual: bool = False) -> None:
         """Load the models now, not on the first request. `multilingual` also indexes English tools for Chinese."""
@@ -112,7 +128,10 @@ class Router:
         """The tools that each encoder reads, with their unit vectors. Those of two encoders cannot be compared."""
         snapshot = self._snapshot
         return [
-            ([snapshot.entries[at].tool for at in space.positions.tolist()], space.tool_vectors(space.positions))
+            (
+                [snapshot.entries[at].tool for at in space.positions.tolist()],
+                space.tool_vectors(space.positions),
+            )
             for space in snapshot.spaces(readable=True)
         ]
 
@@ -126,9 +145,34 @@ class Router:
         twin._snapshot, twin._updating = self._snapshot, threading.Lock()
         return twin
 
+    # The next five serve the other packages, which read a request and resolve options once and use
+    # them often. Positions hold for one state of the catalog, so call these on a `frozen` router.
+
+    def resolve_options(self, options: Options, *, check: bool = True) -> ResolvedOptions:
+        return resolve_options(self._snapshot, options, check=check)
+
+    def rank(self, request: Request, options: ResolvedOptions) -> Selection:
+        return select(self._snapshot, request, options)
+
+    def prerequisites(self, tool: Tool, options: ResolvedOptions) -> list[Tool]:
+        """The permitted tools that a tool `requires`, directly or not."""
+        positions = prerequisites_of(self._snapshot, self._snapshot.position[tool.id], options)
+        return [self.tool_at(position) for position in positions]
+
+    def tool_at(self, position: int) -> Tool:
+        return self._snapshot.entries[position].tool
+
+    def position_of(self, tool: Tool) -> int | None:
+        return self._snapshot.position.get(tool.id)
+
     def add(self, tools: object, *, source: str = "", replace: bool = False) -> None:
         """Add tools. With `replace`, one that is already here is changed."""
-        self._change(lambda now: (now.catalog.with_tools(_loaded(tools), source=source, replace=replace), now.learned))
+        self._change(
+            lambda now: (
+                now.catalog.with_tools(_loaded(tools), source=source, replace=replace),
+                now.learned,
+            )
+        )
 
     def remove(self, names: str | Tool | Iterable[str | Tool]) -> None:
         self._change(lambda now: (now.catalog.without(names), now.learned))
@@ -144,7 +188,10 @@ class Router:
             added: dict[tuple[str, str], list[str]] = {}
             for example in read_examples(examples, now.catalog):
                 added.setdefault((example.source, example.tool), []).append(example.query)
-            merged = {key: tuple(dict.fromkeys([*now.learned.get(key, ()), *new])) for key, new in added.items()}
+            merged = {
+                key: tuple(dict.fromkeys([*now.learned.get(key, ()), *new]))
+                for key, new in added.items()
+            }
             return now.catalog, {**now.learned, **merged}
 
         self._change(taught)
@@ -155,16 +202,21 @@ class Router:
         def untaught(now: Snapshot) -> tuple[Catalog, Learned]:
             learned = dict(now.learned)
             for example in dict.fromkeys(read_examples(examples, now.catalog)):
-                if example.query not in (held := learned.get(key := (example.source, example.tool), ())):
-                    raise SuiteError(f"{example.tool} has no learned example {example.query!r:.200}. Check the list.")
+                if example.query not in (
+                    held := learned.get(key := (example.source, example.tool), ())
+                ):
+                    raise SuiteError(
+                        f"{example.tool} has no learned example {example.query!r:.200}. Check the list."
+                    )
                 learned[key] = tuple(query for query in held if query != example.query)
             return now.catalog, learned
 
         self._change(untaught)
 
     def save_examples(self, path: str | os.PathLike[str]) -> None:
-        """Write the learned examples as JSON Lines, for `learn(path)`."""
-        write_examples(self.examples, path)
+        """Write the learned examples as JSON Lines, for `learn(path)`. Other catalogs' lines stay."""
+        frozen = self.frozen()
+        ExampleFile(path).replace(frozen.catalog, frozen.examples)
 
     def _change(self, change: Callable[[Snapshot], tuple[Catalog, Learned]]) -> None:
         with self._updating:
@@ -184,6 +236,10 @@ def _catalog(tools: object) -> Catalog:
 def _encoder(given: Encoder | str | None) -> Encoder | None:
     if isinstance(given, str) or hasattr(given, "max_seq_length"):
         return SentenceTransformerEncoder(given)
-    if given is not None and not (isinstance(getattr(given, "name", None), str) and hasattr(given, "encode")):
-        raise EncoderError(f"{given!r:.60} is not an encoder. It needs a `name` string and an `encode(texts)` method.")
+    if given is not None and not (
+        isinstance(getattr(given, "name", None), str) and hasattr(given, "encode")
+    ):
+        raise EncoderError(
+            f"{given!r:.60} is not an encoder. It needs a `name` string and an `encode(texts)` method."
+        )
     return given

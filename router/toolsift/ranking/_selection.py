@@ -17,7 +17,12 @@ class Pick:
     reason: str
 
     def to_dict(self) -> dict[str, Any]:
-        return {"name": self.name, "score": round(self.score, 6), "reason": self.reason, "source": self.tool.source}
+        return {
+            "name": self.name,
+            "score": round(self.score, 6),
+            "reason": self.reason,
+            "source": self.tool.source,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +96,9 @@ class Selection:
         for tool in self.tools:
             if name in (tool.name, self.exporter.name(tool, provider)):
                 return self.exporter.resolve(provider, name, arguments, strict=strict)
-        raise UnknownToolError(f"The selection has no tool named {name!r:.200}. It has: {', '.join(self.names)}.")
+        raise UnknownToolError(
+            f"The selection has no tool named {name!r:.200}. It has: {', '.join(self.names)}."
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `toolsift select --json`."""

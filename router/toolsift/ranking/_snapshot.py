@@ -3,16 +3,17 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from toolsift.catalog import Catalog, Exporter, Rules, Tool, ToolFilter
+from toolsift._lru import LRUCache
+from toolsift.catalog import Catalog, Exporter, Tool, ToolFilter
 from toolsift.encoding import Encoder, Vectors, VectorStore
-from toolsift.ranking._entry import Entry
+from toolsift.ranking._indexed_tool import Entry
 from toolsift.ranking._lexical import LexicalIndex, Mask, Positions
-from toolsift.ranking._space import Space, reads
 from toolsift.ranking._terms import term_list
+from toolsift.ranking._vector_index import Space, reads
 
 Learned = Mapping[tuple[str, str], tuple[str, ...]]
 _FILTERS_KEPT = 64
@@ -31,7 +32,9 @@ class Setup:
 
 
 class Snapshot:
-    def __init__(self, catalog: Catalog, learned: Learned, setup: Setup, previous: "Snapshot | None" = None) -> None:
+    def __init__(
+        self, catalog: Catalog, learned: Learned, setup: Setup, previous: "Snapshot | None" = None
+    ) -> None:
         self.catalog, self.learned, self.setup = catalog, learned, setup
         kept = {entry.tool.id: entry for entry in previous.entries} if previous else {}
         readable = partial(reads, setup.encoder)
@@ -44,12 +47,16 @@ class Snapshot:
             self.entries.append(entry)
             self.position[key] = position
         self.tokens = np.array([entry.tokens for entry in self.entries], dtype=np.int64)
-        self.taught_share = sum(bool(entry.examples) for entry in self.entries) / max(1, len(self.entries))
+        self.taught_share = sum(bool(entry.examples) for entry in self.entries) / max(
+            1, len(self.entries)
+        )
         numbers: dict[str, int] = {}
-        self.sources = np.array([numbers.setdefault(tool.source, len(numbers)) for tool in catalog], dtype=np.int32)
+        self.sources = np.array(
+            [numbers.setdefault(tool.source, len(numbers)) for tool in catalog], dtype=np.int32
+        )
         self.widths = np.array([entry.width for entry in self.entries])
         self.source_count = len(numbers)
-        self.permitted = lru_cache(_FILTERS_KEPT)(partial(_permitted, catalog, self.tokens))
+        self._filters: LRUCache[object, tuple[Mask | None, int]] = LRUCache(_FILTERS_KEPT)
         self.lexical = LexicalIndex([entry.terms for entry in self.entries])
 
         self.bounded = np.array([bool(entry.boundary) for entry in self.entries], dtype=bool)
@@ -64,8 +71,12 @@ class Snapshot:
         if len(odd) <= _ODD_SHARE * len(self.entries) and all(entry.doubtful for entry in odd):
             is_readable[:] = True
         self._readable, unreadable = np.flatnonzero(is_readable), np.flatnonzero(~is_readable)
-        self._native: Space | None = self._space(self._readable, False, previous._native if previous else None)
-        self._foreign: Space | None = self._space(unreadable, True, previous._foreign if previous else None)
+        self._native: Space | None = self._space(
+            self._readable, False, previous._native if previous else None
+        )
+        self._foreign: Space | None = self._space(
+            unreadable, True, previous._foreign if previous else None
+        )
         # The readable tools are needed in the fallback's space too, but only once a request needs the fallback.
         self._crossing = threading.Lock()
         self._crossed: Space | None = None
@@ -75,6 +86,23 @@ class Snapshot:
     @cached_property
     def exporter(self) -> Exporter:
         return Exporter(self.catalog)
+
+    def permitted(self, rules: ToolFilter, *, check: bool) -> tuple[Mask | None, int]:
+        """Which tools pass a filter, or None if it has no rules, and the tokens of their schemas."""
+        # A predicate may answer differently next time, so only rules of text are remembered.
+        is_fixed = all(isinstance(rule, str) for rule in (*(rules.allow or ()), *rules.deny))
+        if not is_fixed:
+            return self._apply(rules, check)
+        key = (rules.allow, rules.deny, check)
+        return self._filters.get(key) or self._filters.put(key, self._apply(rules, check))
+
+    def _apply(self, rules: ToolFilter, check: bool) -> tuple[Mask | None, int]:
+        positions = rules.permitted(self.catalog, check=check)
+        if positions is None:
+            return None, int(self.tokens.sum())
+        allowed = np.zeros(len(self.catalog), dtype=bool)
+        allowed[np.fromiter(positions, np.int64, len(positions))] = True
+        return allowed, int(self.tokens[allowed].sum())
 
     def reads(self, text: str) -> bool:
         """Whether the main encoder can read a request. The jargon of a catalog that it reads does not count."""
@@ -90,7 +118,9 @@ class Snapshot:
         if not readable:
             with self._crossing:
                 self._crossed = self._crossed or self._space(self._readable, True, None)
-        return [space for space in (self._native if readable else self._crossed, self._foreign) if space]
+        return [
+            space for space in (self._native if readable else self._crossed, self._foreign) if space
+        ]
 
     def likeness(self, positions: Positions) -> Vectors:
         """The cosine between each two tools, or zero where different encoders read them."""
@@ -117,12 +147,3 @@ class Snapshot:
             return None
         encoder = self.setup.fallback() if fallback else self.setup.encoder
         return Space(encoder, self.entries, positions, self.setup.store, previous)
-
-
-def _permitted(catalog: Catalog, tokens: Positions, allow: Rules, deny: Rules) -> tuple[Mask | None, int]:
-    """Which tools pass a filter, and the tokens of their schemas."""
-    if (positions := ToolFilter(allow, deny).permitted(catalog)) is None:
-        return None, int(tokens.sum())
-    allowed = np.zeros(len(catalog), dtype=bool)
-    allowed[np.fromiter(positions, np.int64, len(positions))] = True
-    return allowed, int(tokens[allowed].sum())

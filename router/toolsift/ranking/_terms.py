@@ -9,9 +9,8 @@ from functools import cache, lru_cache
 import Stemmer
 from safetensors.numpy import load_file
 
-from toolsift.encoding import Vectors
-from toolsift.encoding._base import WEIGHTS
-from toolsift.ranking._text import CJK, split_humps
+from toolsift._text import CJK, split_camel_case
+from toolsift.encoding import WEIGHTS, Vectors
 
 TERM_BUCKETS = 1 << 18
 _UNSPACED = f"{CJK}\u0e00-\u0e7f"
@@ -38,7 +37,11 @@ def term_weights() -> Vectors:
 
 
 def _tokens(text: str) -> list[str]:
-    return _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(unicodedata.normalize("NFKC", text))
+    return (
+        _ASCII_WORD.findall(text)
+        if text.isascii()
+        else _WORD.findall(unicodedata.normalize("NFKC", text))
+    )
 
 
 @lru_cache(maxsize=1 << 16)
@@ -46,7 +49,7 @@ def _analyse(token: str) -> tuple[tuple[int, str], ...]:
     if _RUN.match(token):
         words = stems = [token[start : start + 2] for start in range(max(1, len(token) - 1))]
     else:
-        words = split_humps(token[:64]).lower().split()
+        words = split_camel_case(token[:64]).lower().split()
         with _stemming:
             stems = _stemmer.stemWords(words)
     return tuple((zlib.crc32(stem.encode()), word) for stem, word in zip(stems, words, strict=True))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
 
+from toolsift._text import clip, width
 from toolsift.encoding import Span
-from toolsift.ranking._request import Request
-from toolsift.ranking._text import clip, context_text, width
+from toolsift.messages import Request, context_text
 
 _PASSAGE = 420  # The width that is read in one pass.
 _MAX_CLAUSES = 8
@@ -53,7 +53,10 @@ def clauses_of(text: str) -> list[Span]:
     """The spans of the clauses, or nothing if there is only one."""
     cuts = [0]
     for found in _CLAUSE_END.finditer(text):
-        if min(width(text[cuts[-1] : found.start()]), width(text[found.end() :])) >= _SHORTEST_CLAUSE:
+        if (
+            min(width(text[cuts[-1] : found.start()]), width(text[found.end() :]))
+            >= _SHORTEST_CLAUSE
+        ):
             cuts.append(found.end())
     cuts.append(len(text))
     while len(cuts) > _MAX_CLAUSES + 1:
@@ -74,4 +77,7 @@ def _passages(text: str) -> list[Passage]:
         tail = last[-_PASSAGE:]
         sentences += [tail[-size * len(tail) // width(tail) :] for size in (100, 50)]
     sentences = [clip(sentence, _PASSAGE) for sentence in dict.fromkeys(sentences)]
-    return [(clip(text, _PASSAGE // 2), []), *((sentence, clauses_of(sentence)) for sentence in sentences)]
+    return [
+        (clip(text, _PASSAGE // 2), []),
+        *((sentence, clauses_of(sentence)) for sentence in sentences),
+    ]

@@ -3,13 +3,13 @@
 from toolsift._errors import needs_extra
 
 with needs_extra("serve"):
+    from toolsift.execution import read_mcp_configs
     from toolsift.serve._app import create_app
-    from toolsift.serve._files import Files
     from toolsift.serve._keys import Key, read_keys
-    from toolsift.serve._mcp_config import read_mcp_configs
     from toolsift.serve._problems import ServeError
     from toolsift.serve._run import serve, serve_stdio
     from toolsift.serve._settings import Limits, Settings
+    from toolsift.serve.storage._files import Files
 
 __all__ = [
     "Files",

@@ -12,16 +12,16 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from toolsift.serve import _shapes as shapes
-from toolsift.serve._api import api_routes
-from toolsift.serve._catalogs import MCP, Catalogs
 from toolsift.serve._guard import Guard, key_of
 from toolsift.serve._lanes import Lanes
 from toolsift.serve._metrics import LabelledRoute, Metrics
 from toolsift.serve._problems import ServeError, json_response, problem
-from toolsift.serve._proxy import TRIMMED, Proxy
-from toolsift.serve._reading import Reading
 from toolsift.serve._settings import Settings
+from toolsift.serve.api import _shapes as shapes
+from toolsift.serve.api._reading import Reading
+from toolsift.serve.api._routes import api_routes
+from toolsift.serve.proxy._forward import TRIMMED, Proxy
+from toolsift.serve.storage._catalogs import MCP, Catalogs
 
 Running = Callable[[], AbstractAsyncContextManager[None]]
 
@@ -57,8 +57,20 @@ def create_app(settings: Settings) -> FastAPI:
             yield
 
     # FastAPI's own pages load their scripts from other sites.
-    app = FastAPI(title="toolsift", version=version("toolsift"), lifespan=lifespan, docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, settings=settings, reading=reading, metrics=metrics, direct=dict.fromkeys(TRIMMED, proxy))
+    app = FastAPI(
+        title="toolsift",
+        version=version("toolsift"),
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.add_middleware(
+        Guard,
+        settings=settings,
+        reading=reading,
+        metrics=metrics,
+        direct=dict.fromkeys(TRIMMED, proxy),
+    )
     app.include_router(api_routes(catalogs, reading, settings))
     app.router.routes += proxy.routes()
     _add_probes(app, catalogs, lanes, metrics)
@@ -67,7 +79,9 @@ def create_app(settings: Settings) -> FastAPI:
     if settings.mcp:
         parts += _add_gateway(app, settings, catalogs, lanes)
     _explain_errors(app, proxying=bool(settings.upstream))
-    document = app.openapi()  # This also builds the routes, which the first request would otherwise wait for.
+    document = (
+        app.openapi()
+    )  # This also builds the routes, which the first request would otherwise wait for.
     if settings.keys:
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"key": []}]
@@ -98,15 +112,21 @@ def _add_page(app: FastAPI, path: str, name: str) -> None:
 
     @app.get(path, include_in_schema=False)
     async def page() -> Response:
-        return Response(content, headers=_PAGE_HEADERS, media_type=_MEDIA_TYPES[name.rpartition(".")[2]])
+        return Response(
+            content, headers=_PAGE_HEADERS, media_type=_MEDIA_TYPES[name.rpartition(".")[2]]
+        )
 
 
-def _add_gateway(app: FastAPI, settings: Settings, catalogs: Catalogs, lanes: Lanes) -> list[Running]:
+def _add_gateway(
+    app: FastAPI, settings: Settings, catalogs: Catalogs, lanes: Lanes
+) -> list[Running]:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
     from toolsift.serve._gateway import Gateway
 
-    gateway = Gateway(settings, catalogs, lanes, lambda context: key_of(cast(Request, context.request)))
+    gateway = Gateway(
+        settings, catalogs, lanes, lambda context: key_of(cast(Request, context.request))
+    )
     # With no sessions, any replica can take any request. The guard has checked Host and Origin.
     manager = StreamableHTTPSessionManager(
         gateway.server,
@@ -139,6 +159,9 @@ def _explain_errors(app: FastAPI, *, proxying: bool) -> None:
     @app.exception_handler(HTTPException)
     async def refused(_: Request, error: HTTPException) -> Response:
         if isinstance(error.__cause__, UnicodeDecodeError):
-            return problem(400, f"The body is not UTF-8 text, at byte {error.__cause__.start}. Send it as UTF-8.")
+            return problem(
+                400,
+                f"The body is not UTF-8 text, at byte {error.__cause__.start}. Send it as UTF-8.",
+            )
         advice = f"/openapi.json describes the API.{_PROXIED if proxying and error.status_code == 404 else ''}"
         return problem(error.status_code, f"{error.detail}. {advice}", error.headers)

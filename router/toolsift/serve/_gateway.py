@@ -14,15 +14,16 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
 from toolsift._errors import ToolError, ToolsiftError
-from toolsift.agent import McpServers, ToolSearch, check_arguments, is_read_only
+from toolsift._json import Json
 from toolsift.catalog import Tool
-from toolsift.catalog._json import Json
-from toolsift.serve._catalogs import MCP, Catalogs
-from toolsift.serve._files import Loaded
+from toolsift.execution import McpServers, check_arguments, is_read_only
 from toolsift.serve._keys import EVERYTHING, Key
 from toolsift.serve._lanes import Lanes
 from toolsift.serve._problems import log_failure
 from toolsift.serve._settings import Settings
+from toolsift.serve.storage._catalogs import MCP, Catalogs
+from toolsift.serve.storage._files import Loaded
+from toolsift.toolset import ToolSearch
 
 SEARCH, CALL, READ = "search_tools", "call_tool", "call_read_only_tool"
 _START_SECONDS = 10  # Hosts give up on a server that takes long to list its tools, so one slow server is not awaited.
@@ -33,7 +34,9 @@ Context = ServerRequestContext[Any, Any]
 class Gateway:
     """`caller` gives the key that a request came with."""
 
-    def __init__(self, settings: Settings, catalogs: Catalogs, lanes: Lanes, caller: Callable[[Context], Key]) -> None:
+    def __init__(
+        self, settings: Settings, catalogs: Catalogs, lanes: Lanes, caller: Callable[[Context], Key]
+    ) -> None:
         self._catalogs, self._lanes, self._caller = catalogs, lanes, caller
         self._any_trusted = any(server.trusted for server in settings.mcp)
         self._servers = McpServers(settings.mcp, require_all=False)
@@ -43,7 +46,9 @@ class Gateway:
             "toolsift",
             version=version("toolsift"),
             instructions=f"Many tools are behind this server. Find those for a task with {SEARCH}, then call them.",
-            get_tool_input_schema=lambda _: None,  # No parameter travels in a header, so calls need no listing.
+            get_tool_input_schema=lambda _: (
+                None
+            ),  # No parameter travels in a header, so calls need no listing.
             on_list_tools=self._list,
             on_call_tool=self._call,
         )
@@ -94,24 +99,35 @@ class Gateway:
                 ),
             }
             # The found tools are never listed beside these, so their names need not give way.
-            return search.definitions(replace(tools[name], name=name) for name in self._offered(key))
+            return search.definitions(
+                replace(tools[name], name=name) for name in self._offered(key)
+            )
 
         await self.started.wait()
         try:
-            return types.ListToolsResult.model_validate({"tools": await self._lanes.bulk.run(listed)})
+            return types.ListToolsResult.model_validate(
+                {"tools": await self._lanes.bulk.run(listed)}
+            )
         except ToolsiftError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
 
-    async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         key, given = self._caller(context), params.arguments or {}
         if params.name not in (offered := self._offered(key)):
-            raise MCPError(types.INVALID_PARAMS, f"Unknown tool {params.name!r:.200}. Use: {', '.join(offered)}.")
+            raise MCPError(
+                types.INVALID_PARAMS,
+                f"Unknown tool {params.name!r:.200}. Use: {', '.join(offered)}.",
+            )
         await self.started.wait()
         try:
             if params.name == SEARCH:
                 lane = self._lanes.selecting(str(given.get("query")))
                 return _result(await lane.run(lambda: self._found(key, given)))
-            tool, arguments = await self._lanes.select.run(lambda: self._resolved(key, params.name, given))
+            tool, arguments = await self._lanes.select.run(
+                lambda: self._resolved(key, params.name, given)
+            )
             return await self._servers.call(tool, arguments)
         except ToolError as error:
             return _result(error.to_dict(), failed=True)
@@ -119,7 +135,9 @@ class Gateway:
             return _result(ToolError(str(error)).to_dict(), failed=True)
         except Exception as error:  # The SDK would log the message, which may quote the call.
             log_failure("A call through the gateway failed", error)
-            raise MCPError(types.INTERNAL_ERROR, "toolsift failed unexpectedly. Its log says where.") from None
+            raise MCPError(
+                types.INTERNAL_ERROR, "toolsift failed unexpectedly. Its log says where."
+            ) from None
 
     def _found(self, key: Key, arguments: Json) -> Json:
         search = self._search(key)
@@ -134,16 +152,32 @@ class Gateway:
     def _resolved(self, key: Key, through: str, given: Json) -> tuple[Tool, Json]:
         tool, arguments = self._search(key).unwrap(given)
         if through == READ and not is_read_only(tool):
-            fix = f"Call it with {CALL}." if key.write else "Tell the user that this connection may only read."
-            raise ToolError(f"{tool.name!r} may change things, so it did not run.", code="not_read_only", fix=fix)
+            fix = (
+                f"Call it with {CALL}."
+                if key.write
+                else "Tell the user that this connection may only read."
+            )
+            raise ToolError(
+                f"{tool.name!r} may change things, so it did not run.",
+                code="not_read_only",
+                fix=fix,
+            )
         try:
             check_arguments(tool, arguments)
         except ToolError as error:
-            if error.code == "invalid_arguments":  # A schema that cannot be checked here is left to its server.
+            if (
+                error.code == "invalid_arguments"
+            ):  # A schema that cannot be checked here is left to its server.
                 raise
         return tool, arguments
 
 
 def _result(value: Json, *, failed: bool = False) -> types.CallToolResult:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace").decode()
-    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+    text = (
+        json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        .encode(errors="backslashreplace")
+        .decode()
+    )
+    return types.CallToolResult(
+        content=[types.TextContent(type="text", text=text)], is_error=failed
+    )

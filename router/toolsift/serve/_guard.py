@@ -16,19 +16,28 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from toolsift.serve._keys import Key
 from toolsift.serve._metrics import Metrics
 from toolsift.serve._problems import ServeError, answer_to, log_failure
-from toolsift.serve._reading import Reading
 from toolsift.serve._settings import Settings
-from toolsift.serve._shapes import Select
+from toolsift.serve.api._reading import Reading
+from toolsift.serve.api._shapes import Select
 
 KEY_HEADER = "x-toolsift-key"
-_PUBLIC = frozenset(("/", "/playground.js", "/playground.css", "/healthz", "/readyz", "/openapi.json"))
+_PUBLIC = frozenset(
+    ("/", "/playground.js", "/playground.css", "/healthz", "/readyz", "/openapi.json")
+)
 _SELECT = "/v1/select"
 _BODY_SECONDS = 60
 
 
 def owner(allow: tuple[str, ...] | None = None, deny: tuple[str, ...] = ()) -> Key:
     """Stands for the user of this machine, who needs no key."""
-    return Key(secret=secrets.token_hex(), name="the command line", allow=allow, deny=deny, write=True, proxy=True)
+    return Key(
+        secret=secrets.token_hex(),
+        name="the command line",
+        allow=allow,
+        deny=deny,
+        write=True,
+        proxy=True,
+    )
 
 
 def key_of(request: Request) -> Key:
@@ -50,9 +59,19 @@ class Guard:
     """FastAPI's layers cost a large part of a selection, so a POST to a path in `direct` goes round them."""
 
     def __init__(
-        self, app: ASGIApp, settings: Settings, reading: Reading, metrics: Metrics, direct: Mapping[str, ASGIApp]
+        self,
+        app: ASGIApp,
+        settings: Settings,
+        reading: Reading,
+        metrics: Metrics,
+        direct: Mapping[str, ASGIApp],
     ) -> None:
-        self._app, self._reading, self._metrics, self._limits = app, reading, metrics, settings.limits
+        self._app, self._reading, self._metrics, self._limits = (
+            app,
+            reading,
+            metrics,
+            settings.limits,
+        )
         self._direct = direct
         self._hosts = {_hostname(host) for host in settings.hosts}
         # By digest, so that the time a look-up takes says nothing about a secret.
@@ -83,17 +102,25 @@ class Guard:
                 log_failure("A response broke off", error)
         finally:
             self._open -= 1
-            route = getattr(scope.get("route"), "path", path if path == _SELECT or path in self._direct else "other")
+            route = getattr(
+                scope.get("route"),
+                "path",
+                path if path == _SELECT or path in self._direct else "other",
+            )
             self._metrics.answered(route, status or 499, time.perf_counter() - started)
 
     async def _serve(self, path: str, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        headers = {
+            name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]
+        }
         self._check_place(scope, headers, public=path in _PUBLIC)
         if path in _PUBLIC:
             return await self._app(scope, receive, send)
         key = scope["toolsift.key"] = self._key(headers)
         if self._open > self._limits.open_requests and path != "/metrics":
-            raise ServeError(f"The limit is {self._limits.open_requests:,} requests at once. Try again.", 503)
+            raise ServeError(
+                f"The limit is {self._limits.open_requests:,} requests at once. Try again.", 503
+            )
         if selecting := path == _SELECT and scope["method"] == "POST":
             self._reading.lanes.select.check_room()  # Under overload, reading what will be refused is most of the work.
         body = await self._body(headers, receive)
@@ -110,16 +137,27 @@ class Guard:
 
     def _check_place(self, scope: Scope, headers: dict[str, str], *, public: bool) -> None:
         if not self._keys and is_loopback((scope.get("client") or [""])[0]) is False:
-            raise ServeError("This server has no API keys, so it serves only its own machine. Give it --keys.", 403)
+            raise ServeError(
+                "This server has no API keys, so it serves only its own machine. Give it --keys.",
+                403,
+            )
         # A page can point its own name at this machine, but cannot make a browser send an IP address in its place.
         host = headers.get("host", "")
         if (name := _hostname(host)) not in self._hosts and is_loopback(name) is None:
-            raise ServeError(f"The host {name!r:.100} is not allowed. If it is yours, pass it to --allow-host.", 403)
+            raise ServeError(
+                f"The host {name!r:.100} is not allowed. If it is yours, pass it to --allow-host.",
+                403,
+            )
         origin = headers.get("origin")
-        foreign = origin is not None and origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}")
+        foreign = origin is not None and origin.lower() not in (
+            f"http://{host.lower()}",
+            f"https://{host.lower()}",
+        )
         # An image or a script that a page loads carries no Origin.
         if foreign or (not public and headers.get("sec-fetch-site") in ("cross-site", "same-site")):
-            raise ServeError("Pages of other origins may not use this server. Call it from your back end.", 403)
+            raise ServeError(
+                "Pages of other origins may not use this server. Call it from your back end.", 403
+            )
 
     def _key(self, headers: dict[str, str]) -> Key:
         if not self._keys:
@@ -129,13 +167,17 @@ class Guard:
         if key := self._keys.get(_digest(secret)):
             return key
         raise ServeError(
-            "A valid toolsift key is needed, as 'Authorization: Bearer KEY' or 'X-Toolsift-Key: KEY'.", 401
+            "A valid toolsift key is needed, as 'Authorization: Bearer KEY' or 'X-Toolsift-Key: KEY'.",
+            401,
         )
 
     async def _body(self, headers: dict[str, str], receive: Receive) -> bytes:
         def check(size: int) -> None:
             if size > (most := self._limits.body_bytes):
-                raise ServeError(f"The body is over the limit of {most:,} bytes. Send less, or raise --max-body.", 413)
+                raise ServeError(
+                    f"The body is over the limit of {most:,} bytes. Send less, or raise --max-body.",
+                    413,
+                )
 
         check(int(headers.get("content-length", 0)))
         parts, size, more = [], 0, True
@@ -148,7 +190,9 @@ class Guard:
                     more = message.get("more_body", False)
                     check(size := size + len(parts[-1]))
         except TimeoutError:
-            raise ServeError(f"The body did not arrive within {_BODY_SECONDS} seconds. Send it again.", 408) from None
+            raise ServeError(
+                f"The body did not arrive within {_BODY_SECONDS} seconds. Send it again.", 408
+            ) from None
         return b"".join(parts)
 
 

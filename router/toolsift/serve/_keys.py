@@ -2,27 +2,20 @@
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
+from toolsift._arguments import several
 from toolsift._errors import CatalogError
 from toolsift.catalog import read_documents
 from toolsift.serve._problems import ServeError
 
 _SECRET = re.compile(r"[!-~]{16,512}")
 
-Item = TypeVar("Item")
 Sight = tuple[tuple[str, ...] | None, tuple[str, ...]]
 EVERYTHING: Sight = (None, ())
-
-
-def several(given: Iterable[Item]) -> tuple[Item, ...]:
-    """A lone text or path is one item. Read as its letters, "get_*" would allow every tool."""
-    return cast(tuple[Item], (given,)) if isinstance(given, str | os.PathLike) else tuple(given)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,11 +74,15 @@ def read_keys(path: str | Path) -> list[Key]:
     """Read a YAML or JSON list of keys. No error quotes a value from it."""
     try:
         documents = [document for _, document in read_documents(path)]
-        items = [item for each in documents for item in (each if isinstance(each, list) else [each])]
+        items = [
+            item for each in documents for item in (each if isinstance(each, list) else [each])
+        ]
         entries = TypeAdapter(list[_Entry]).validate_python(items)
     except CatalogError as error:
         if line := re.search(r", line \d+", str(error)):
-            raise ServeError(f"{path}{line[0]}: this is not valid YAML or JSON in UTF-8. Correct it there.") from None
+            raise ServeError(
+                f"{path}{line[0]}: this is not valid YAML or JSON in UTF-8. Correct it there."
+            ) from None
         raise ServeError(str(error)) from None
     except ValidationError as error:
         first = error.errors()[0]
@@ -102,7 +99,11 @@ def read_keys(path: str | Path) -> list[Key]:
 
 def _key(entry: _Entry, path: str | Path) -> Key:
     if bool(entry.key) == bool(entry.env):
-        raise ServeError(f"{path}: give {entry.name!r} either `key`, or `env` with the name of a variable.")
+        raise ServeError(
+            f"{path}: give {entry.name!r} either `key`, or `env` with the name of a variable."
+        )
     if not (secret := entry.key or os.environ.get(entry.env)):
-        raise ServeError(f"{path}: the variable that `env` names for {entry.name!r} is not set. Set it to the key.")
+        raise ServeError(
+            f"{path}: the variable that `env` names for {entry.name!r} is not set. Set it to the key."
+        )
     return Key(secret=secret, **entry.model_dump(exclude={"key", "env"}, exclude_unset=True))

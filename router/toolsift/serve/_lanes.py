@@ -10,9 +10,9 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from toolsift._errors import RequestError
-from toolsift.encoding._language import is_english
-from toolsift.ranking._request import RequestLike, read_request
-from toolsift.ranking._text import clip, context_text
+from toolsift._text import clip
+from toolsift.encoding import is_english
+from toolsift.messages import RequestLike, context_text, read_request
 from toolsift.serve._problems import ServeError
 
 Result = TypeVar("Result")
@@ -28,11 +28,16 @@ class Lane:
     def __init__(self, name: str, threads: int, queue: int) -> None:
         self.name, self.busy = name, 0
         self._threads, self._queue, self._started = threads, queue, 0
-        self._jobs: SimpleQueue[tuple[asyncio.Future[Any], Callable[[], object]] | None] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[asyncio.Future[Any], Callable[[], object]] | None] = (
+            SimpleQueue()
+        )
 
     def check_room(self) -> None:
         if self.busy >= self._threads + self._queue:
-            raise ServeError(f"The server is busy: the limit is {self._queue:,} waiting requests. Try again.", 503)
+            raise ServeError(
+                f"The server is busy: the limit is {self._queue:,} waiting requests. Try again.",
+                503,
+            )
 
     def run(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
         """Work that is cancelled before it starts is dropped."""
@@ -51,7 +56,9 @@ class Lane:
         self._started = 0
 
     def _work(self) -> None:
-        while self._do(self._jobs.get()):  # No local variable keeps an idle thread's last catalog alive.
+        while self._do(
+            self._jobs.get()
+        ):  # No local variable keeps an idle thread's last catalog alive.
             pass
 
     def _do(self, job: tuple[asyncio.Future[Any], Callable[[], object]] | None) -> bool:
@@ -63,7 +70,9 @@ class Lane:
         except BaseException as error:
             # A future takes neither StopIteration nor what is not an Exception, such as a panic in a Rust library.
             usual = isinstance(error, Exception) and not isinstance(error, StopIteration)
-            settle = partial(answer.set_exception, error if usual else RuntimeError(type(error).__name__))
+            settle = partial(
+                answer.set_exception, error if usual else RuntimeError(type(error).__name__)
+            )
         with suppress(RuntimeError):  # The loop has closed.
             answer.get_loop().call_soon_threadsafe(self._finish, answer, settle)
         return True

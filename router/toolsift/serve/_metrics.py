@@ -6,8 +6,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
-from toolsift.serve._catalogs import Catalogs
 from toolsift.serve._lanes import Lane, Lanes
+from toolsift.serve.storage._catalogs import Catalogs
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, 120)
 
@@ -24,13 +24,27 @@ class Metrics:
     def __init__(self, catalogs: Catalogs, lanes: Lanes) -> None:
         self.registry = own = CollectorRegistry()
         ProcessCollector(registry=own)
-        requests = Counter("toolsift_requests", "Requests answered.", ["route", "status"], registry=own)
-        seconds = Histogram("toolsift_request_seconds", "Time taken.", ["route"], registry=own, buckets=_SECONDS)
+        requests = Counter(
+            "toolsift_requests", "Requests answered.", ["route", "status"], registry=own
+        )
+        seconds = Histogram(
+            "toolsift_request_seconds", "Time taken.", ["route"], registry=own, buckets=_SECONDS
+        )
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
-        self.proxied = Counter("toolsift_proxy_requests", "By what became of the tools.", ["outcome"], registry=own)
+        self.proxied = Counter(
+            "toolsift_proxy_requests", "By what became of the tools.", ["outcome"], registry=own
+        )
         for name, meaning, read in (
-            ("tools", "Tools served.", lambda: sum(len(each.contents.catalog) for each in [*catalogs.served.values()])),
-            ("database_up", "Whether the database was last read.", lambda: ("", "database") not in catalogs.problems),
+            (
+                "tools",
+                "Tools served.",
+                lambda: sum(len(each.contents.catalog) for each in [*catalogs.served.values()]),
+            ),
+            (
+                "database_up",
+                "Whether the database was last read.",
+                lambda: ("", "database") not in catalogs.problems,
+            ),
             (
                 "stale_catalogs",
                 "Catalogs that failed to reload.",

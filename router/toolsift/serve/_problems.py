@@ -22,10 +22,14 @@ class ServeError(ToolsiftError):
         self.status = status
 
 
-def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+def json_response(
+    value: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
     try:
         text = msgspec.json.encode(value)
-    except UnicodeEncodeError:  # Users' text may hold half of a surrogate pair, which only an escape can carry.
+    except (
+        UnicodeEncodeError
+    ):  # Users' text may hold half of a surrogate pair, which only an escape can carry.
         text = json.dumps(value).encode()
     return Response(text, status, headers, "application/json")
 
@@ -44,10 +48,17 @@ def answer_to(error: Exception) -> Response:
         return problem(422, str(error))
     log_failure("A request failed", error)
     if isinstance(error, EncoderError):
-        return problem(503, "The encoder failed. Try again, and check that the server can load its model.")
+        return problem(
+            503, "The encoder failed. Try again, and check that the server can load its model."
+        )
     return problem(500, "toolsift failed unexpectedly. The server's log says where.")
 
 
 def log_failure(what: str, error: BaseException) -> None:
     """Log where it happened. The message is left out, since it may quote a request or a secret."""
-    log.error("%s with %s at:\n%s", what, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    log.error(
+        "%s with %s at:\n%s",
+        what,
+        type(error).__name__,
+        "".join(traceback.format_tb(error.__traceback__)),
+    )

@@ -12,17 +12,21 @@ import uvicorn
 from yarl import URL
 
 from toolsift.serve._app import create_app
-from toolsift.serve._catalogs import Catalogs
 from toolsift.serve._guard import is_loopback, owner
 from toolsift.serve._lanes import Lanes
 from toolsift.serve._problems import ServeError
 from toolsift.serve._settings import Settings
+from toolsift.serve.storage._catalogs import Catalogs
 
 _SHUTDOWN_SECONDS = 20
 
 
 def serve(
-    settings: Settings, *, host: str = "127.0.0.1", port: int = 8765, ready: Callable[[str], object] = print
+    settings: Settings,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8765,
+    ready: Callable[[str], object] = print,
 ) -> None:
     """Serve until interrupted. `ready` is given the URL, once the catalogs are indexed. Port 0 picks a free one."""
     if not settings.keys and not is_loopback(host):
@@ -32,11 +36,17 @@ def serve(
     with _bound(host, port) as listener:
         hosts, port = [*settings.hosts, *([] if ":" in host else [host])], listener.getsockname()[1]
         # A host's config lists the gateway too. Behind itself, it would lend that entry's key to every caller.
-        others = [each for each in settings.mcp if not _is_here(each.url or "", [host, *hosts], port)]
+        others = [
+            each for each in settings.mcp if not _is_here(each.url or "", [host, *hosts], port)
+        ]
         if settings.mcp and not others:
-            raise ServeError("The MCP config lists only this gateway. Give the file that lists the servers behind it.")
+            raise ServeError(
+                "The MCP config lists only this gateway. Give the file that lists the servers behind it."
+            )
         if _is_here(settings.upstream or "", [host, *hosts], port):
-            raise ServeError("The upstream is this server itself. Give the provider's URL, or choose another --port.")
+            raise ServeError(
+                "The upstream is this server itself. Give the provider's URL, or choose another --port."
+            )
         app = create_app(replace(settings, hosts=hosts, mcp=others))
         # A selection gives up the interpreter many times, and would wait 5 ms for each while another thread indexes.
         sys.setswitchinterval(0.0005)
@@ -57,7 +67,9 @@ def serve(
         uvicorn.Server(config).run([listener])
 
 
-def serve_stdio(settings: Settings, *, allow: tuple[str, ...] | None = None, deny: tuple[str, ...] = ()) -> None:
+def serve_stdio(
+    settings: Settings, *, allow: tuple[str, ...] | None = None, deny: tuple[str, ...] = ()
+) -> None:
     """Run the MCP gateway until its input ends. `allow` and `deny` are a key's."""
     from mcp.server.stdio import stdio_server
 
@@ -78,7 +90,11 @@ def serve_stdio(settings: Settings, *, allow: tuple[str, ...] | None = None, den
 def _is_here(address: str, hosts: list[str], port: int) -> bool:
     with suppress(ValueError):
         url = URL(address)
-        return url.port == port and url.host in ("localhost", *hosts, *(["127.0.0.1"] if "0.0.0.0" in hosts else []))
+        return url.port == port and url.host in (
+            "localhost",
+            *hosts,
+            *(["127.0.0.1"] if "0.0.0.0" in hosts else []),
+        )
     return False
 
 
@@ -87,7 +103,9 @@ def _bound(host: str, port: int) -> socket.socket:
     listener = None
     try:
         # Of a name's addresses, clients most surely reach the IPv4 one.
-        family, kind, protocol, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        family, kind, protocol, _, address = min(
+            socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        )
         listener = socket.socket(family, kind, protocol)
         if sys.platform != "win32":
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -96,5 +114,7 @@ def _bound(host: str, port: int) -> socket.socket:
         if listener:
             listener.close()
         cause = getattr(error, "strerror", error)
-        raise ServeError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port.") from None
+        raise ServeError(
+            f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port."
+        ) from None
     return listener

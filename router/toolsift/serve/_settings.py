@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from toolsift.agent import McpServer
 from toolsift.encoding import Encoder
-from toolsift.serve._files import Files
+from toolsift.execution import McpServer
 from toolsift.serve._keys import Key
+from toolsift.serve.storage._files import Files
 
 
 @dataclass(frozen=True, kw_only=True)

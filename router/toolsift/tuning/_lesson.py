@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from toolsift._text import clip
 from toolsift.catalog import Tool
 from toolsift.encoding import Encoder, Span, Vectors, VectorStore, embed_stored
-from toolsift.ranking._request import RequestLike, read_request
-from toolsift.ranking._text import clip, context_text, tool_text
-from toolsift.ranking._views import clauses_of
+from toolsift.messages import RequestLike, context_text, read_request
+from toolsift.ranking import clauses_of, tool_text
 
 _FAMILY = 4  # A tool always trains beside its three nearest siblings.
 _JOINED = 0.2  # The share of short requests that are run together in twos, to keep clauses apart within one pass.
@@ -58,7 +58,11 @@ class Lesson:
         for given, needed in cases:
             request = read_request(given)
             text = context_text(request) if request.asked else clip(request.latest, 420)
-            pairs.append(Pair(text, needed, clauses_of(text) if len(needed) > 1 and not request.asked else ()))
+            pairs.append(
+                Pair(
+                    text, needed, clauses_of(text) if len(needed) > 1 and not request.asked else ()
+                )
+            )
         return cls(documents, np.array([vectors[text] for text in documents]), pairs)
 
     def batches(self, tools: int, requests: int, rng: random.Random) -> Iterator[Batch]:
@@ -72,10 +76,18 @@ class Lesson:
             members = [tool for family in group for tool in family]
             pairs = [pair for tool in members for pair in by_tool.get(tool, ())]
             for part in _deal(rng.sample(pairs, len(pairs)), -(-len(pairs) // requests)):
-                present = dict.fromkeys([*members, *(tool for pair in part for tool in pair.needed)])
+                present = dict.fromkeys(
+                    [*members, *(tool for pair in part for tool in pair.needed)]
+                )
                 place = {tool: index for index, tool in enumerate(present)}
-                placed = [Pair(pair.text, [place[tool] for tool in pair.needed], pair.spans) for pair in part]
-                yield Batch([_thinned(self.documents[tool], rng) for tool in present], list(_join_some(placed, rng)))
+                placed = [
+                    Pair(pair.text, [place[tool] for tool in pair.needed], pair.spans)
+                    for pair in part
+                ]
+                yield Batch(
+                    [_thinned(self.documents[tool], rng) for tool in present],
+                    list(_join_some(placed, rng)),
+                )
 
     def _families(self, seeds: list[int]) -> Iterator[list[int]]:
         free = np.ones(len(self.vectors), dtype=bool)
@@ -99,15 +111,26 @@ def _thinned(document: str, rng: random.Random) -> str:
 def _join_some(pairs: list[Pair], rng: random.Random) -> Iterator[Pair]:
     waiting = None
     for pair in pairs:
-        if len(pair.needed) != 1 or len(pair.text) > 140 or " << " in pair.text or rng.random() > _JOINED:
+        if (
+            len(pair.needed) != 1
+            or len(pair.text) > 140
+            or " << " in pair.text
+            or rng.random() > _JOINED
+        ):
             yield pair
         elif waiting is None:
             waiting = pair
         else:
-            joints = (". ", " and ", ", and ", ". Also ", ", then ") if waiting.text.isascii() else ("，", "。")
+            joints = (
+                (". ", " and ", ", and ", ". Also ", ", then ")
+                if waiting.text.isascii()
+                else ("，", "。")
+            )
             first = waiting.text.rstrip(".。") + rng.choice(joints)
             text = first + pair.text
-            yield Pair(text, [*waiting.needed, *pair.needed], [(0, len(first)), (len(first), len(text))])
+            yield Pair(
+                text, [*waiting.needed, *pair.needed], [(0, len(first)), (len(first), len(text))]
+            )
             waiting = None
     if waiting:
         yield waiting

@@ -33,11 +33,19 @@ def described(tool: Tool) -> dict[str, Any]:
         name: shortened(description, 120) + (f" ({', '.join(values[:12])})" if values else "")
         for name, description, values in islice(parameter_texts(tool.parameters), 15)
     }
-    return {"name": tool.original_name, "description": shortened(tool.description, 2000), "parameters": parameters}
+    return {
+        "name": tool.original_name,
+        "description": shortened(tool.description, 2000),
+        "parameters": parameters,
+    }
 
 
-def messages_for(task: str, tool: Tool, siblings: Sequence[Tool], count: int, language: str) -> list[dict[str, str]]:
-    others = [{"name": each.name, "description": shortened(each.description, 300)} for each in siblings]
+def messages_for(
+    task: str, tool: Tool, siblings: Sequence[Tool], count: int, language: str
+) -> list[dict[str, str]]:
+    others = [
+        {"name": each.name, "description": shortened(each.description, 300)} for each in siblings
+    ]
     answer = f"Answer with only a JSON array of {count} strings, in {language or 'the language of the description'}."
     facts = {"tool": described(tool) | {"name": tool.name}, "look_alikes": others}
     return [
@@ -54,6 +62,10 @@ def requests_in(answer: str) -> list[str]:
             items = json.JSONDecoder().raw_decode(text, start.start())[0]
         except (ValueError, RecursionError):
             continue
-        texts = (item.encode(errors="replace").decode().strip() for item in items if isinstance(item, str))
+        texts = (
+            item.encode(errors="replace").decode().strip()
+            for item in items
+            if isinstance(item, str)
+        )
         return [text for text in texts if 0 < len(text) <= _LONGEST]
     return []

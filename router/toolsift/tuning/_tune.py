@@ -14,12 +14,9 @@ from toolsift._errors import EncoderError, SuiteError
 from toolsift._progress import on_terminal
 from toolsift.catalog import Catalog
 from toolsift.encoding import OnnxEncoder, default_encoder
-from toolsift.eval import Case, Run, Suite, compare, evaluate
-from toolsift.eval._case import fingerprint
-from toolsift.eval._compare import Change
-from toolsift.ranking import Example, Router
-from toolsift.ranking._examples import read_examples
-from toolsift.ranking._text import tool_text
+from toolsift.eval import Case, Change, Run, Suite, compare, evaluate, fingerprint
+from toolsift.examples import Example, read_examples
+from toolsift.ranking import Router, tool_text
 from toolsift.tuning._lesson import Lesson
 from toolsift.tuning._trainer import Trainer
 from toolsift.tuning._tuned import ARGUMENTS, Language, save_tuned
@@ -54,8 +51,12 @@ def tune(
     Both sides of that test have learned the training examples, so the gain is one that `learn` alone does not give.
     """
     if Path(folder).is_file():
-        raise EncoderError(f"{folder} is a file, and tuned encoders are saved to a folder. Choose another name.")
-    own = [Example(text, tool.original_name, tool.source) for tool in catalog for text in tool.examples]
+        raise EncoderError(
+            f"{folder} is a file, and tuned encoders are saved to a folder. Choose another name."
+        )
+    own = [
+        Example(text, tool.original_name, tool.source) for tool in catalog for text in tool.examples
+    ]
     cases = _cases([*own, *read_examples(examples, catalog)], catalog)
     bare = Catalog(replace(tool, examples=()) for tool in catalog)
     english = default_encoder("english")
@@ -70,15 +71,21 @@ def tune(
             f"{counted(len(parts['english']), 'English one')} and {counted(len(parts['multilingual']), 'other')}. "
             "Write more with: toolsift enrich"
         )
-    splits = {language: _split(part, seed) for language, part in parts.items() if len(part) >= FEWEST}
+    splits = {
+        language: _split(part, seed) for language, part in parts.items() if len(part) >= FEWEST
+    }
     held = {case.id for _, held_out in splits.values() for case in held_out}
     taught = [
-        {"query": case.text, "expected": [need[0] for need in case.needs]} for case in cases if case.id not in held
+        {"query": case.text, "expected": [need[0] for need in case.needs]}
+        for case in cases
+        if case.id not in held
     ]
 
     def measured(held_out: list[Case], **encoders: OnnxEncoder) -> Run:
         router = Router(
-            bare, encoder=encoders.get("encoder"), multilingual_encoder=encoders.get("multilingual_encoder")
+            bare,
+            encoder=encoders.get("encoder"),
+            multilingual_encoder=encoders.get("multilingual_encoder"),
         )
         router.learn(taught)
         return evaluate(router, Suite(name="held out", catalog=bare, cases=tuple(held_out)))
@@ -95,7 +102,12 @@ def tune(
                 updates[language] = file.read_bytes()
             attempts.append(
                 Attempt(
-                    language=language, trained=len(training), held_out=len(held_out), mrr=mrr, recall=recall, kept=kept
+                    language=language,
+                    trained=len(training),
+                    held_out=len(held_out),
+                    mrr=mrr,
+                    recall=recall,
+                    kept=kept,
                 )
             )
     if updates:
@@ -122,16 +134,22 @@ def _split(cases: list[Case], seed: int) -> tuple[list[Case], list[Case]]:
         turns[case.needs[0]] += 1
         order[case.id] = turns[case.needs[0]]
     places = {name: place for place, name in enumerate(order)}
-    ranked = sorted(cases, key=lambda case: (order[case.id] / turns[case.needs[0]], places[case.id]))
+    ranked = sorted(
+        cases, key=lambda case: (order[case.id] / turns[case.needs[0]], places[case.id])
+    )
     return ranked[len(cases) // 5 :], ranked[: len(cases) // 5]
 
 
-def _train(language: Language, catalog: Catalog, cases: list[Case], file: Path, epochs: int, seed: int) -> None:
+def _train(
+    language: Language, catalog: Catalog, cases: list[Case], file: Path, epochs: int, seed: int
+) -> None:
     encoder = default_encoder(language)
     trainer = Trainer(encoder)
     tools = [tool for tool in catalog if encoder.reads(tool_text(tool))]
     places = {tool.name: place for place, tool in enumerate(tools)}
-    lesson = Lesson.of(tools, [(case.request, [places[need[0]] for need in case.needs]) for case in cases], encoder)
+    lesson = Lesson.of(
+        tools, [(case.request, [places[need[0]] for need in case.needs]) for case in cases], encoder
+    )
 
     def on_step(done: int, total: int, loss: float) -> None:
         print(
@@ -141,6 +159,11 @@ def _train(language: Language, catalog: Catalog, cases: list[Case], file: Path, 
         )
 
     trainer.train(
-        [lesson], epochs=epochs, rate=_RATE, requests=48, seed=seed, on_step=on_step if on_terminal() else None
+        [lesson],
+        epochs=epochs,
+        rate=_RATE,
+        requests=48,
+        seed=seed,
+        on_step=on_step if on_terminal() else None,
     )
     trainer.save(file)

@@ -46,22 +46,37 @@ class Tuned:
     def load(cls, folder: str | os.PathLike[str]) -> "Tuned":
         try:
             manifest = _Manifest.model_validate_json(Path(folder, _MANIFEST).read_bytes())
-            files = {language: _file(Path(folder), language, own) for language, own in manifest.checksums.items()}
-            sound = all(_checksum(files[language].read_bytes()) == own for language, own in manifest.checksums.items())
+            files = {
+                language: _file(Path(folder), language, own)
+                for language, own in manifest.checksums.items()
+            }
+            sound = all(
+                _checksum(files[language].read_bytes()) == own
+                for language, own in manifest.checksums.items()
+            )
         except OSError as error:
-            raise EncoderError(f"Cannot read {error.filename}: {error.strerror}. Run toolsift tune again.") from error
+            raise EncoderError(
+                f"Cannot read {error.filename}: {error.strerror}. Run toolsift tune again."
+            ) from error
         except ValidationError:
             sound = False
         if not sound:
-            raise EncoderError(f"{folder} is damaged, or from a newer toolsift. Run toolsift tune again.")
-        encoders = {ARGUMENTS[language]: OnnxEncoder(language, update=file) for language, file in files.items()}
+            raise EncoderError(
+                f"{folder} is damaged, or from a newer toolsift. Run toolsift tune again."
+            )
+        encoders = {
+            ARGUMENTS[language]: OnnxEncoder(language, update=file)
+            for language, file in files.items()
+        }
         return cls(encoders=encoders, trained=frozenset(manifest.trained))
 
 
 def save_tuned(folder: Path, updates: Mapping[Language, bytes], trained: Collection[str]) -> None:
     """The manifest is replaced last, and names weights by their checksum, so a crash leaves the old result whole."""
     checksums = {language: _checksum(update) for language, update in updates.items()}
-    files = {_file(folder, language, checksums[language]): update for language, update in updates.items()}
+    files = {
+        _file(folder, language, checksums[language]): update for language, update in updates.items()
+    }
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for file, update in files.items():
@@ -71,7 +86,9 @@ def save_tuned(folder: Path, updates: Mapping[Language, bytes], trained: Collect
         for old in set(folder.glob("tuned-*-????????????.safetensors")) - files.keys():
             old.unlink()
     except OSError as error:
-        raise EncoderError(f"Cannot save to {folder}: {error.strerror}. Choose another folder.") from error
+        raise EncoderError(
+            f"Cannot save to {folder}: {error.strerror}. Choose another folder."
+        ) from error
 
 
 def _file(folder: Path, language: Language, checksum: str) -> Path:

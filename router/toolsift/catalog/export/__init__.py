@@ -1,0 +1,1 @@
+"""Tools to each provider's format, and its calls back to tools."""

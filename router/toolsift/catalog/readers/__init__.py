@@ -1,0 +1,1 @@
+"""Files, documents and Python objects to tools."""

@@ -1,0 +1,1 @@
+"""Advice on a catalog that needs no labelled cases."""

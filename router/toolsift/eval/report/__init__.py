@@ -1,0 +1,1 @@
+"""An eval run as tables, a page or a spreadsheet."""

@@ -1,0 +1,20 @@
+"""Example requests: their one reader, and their file."""
+
+from toolsift.examples._example import Example
+from toolsift.examples._file import ExampleFile
+from toolsift.examples._read import Examples, read_examples
+from toolsift.examples._rows import TABLE_SUFFIXES, Row, example_text, example_text_of, read_rows
+from toolsift.examples._sources import tool_of
+
+__all__ = [
+    "TABLE_SUFFIXES",
+    "Example",
+    "ExampleFile",
+    "Examples",
+    "Row",
+    "example_text",
+    "example_text_of",
+    "read_examples",
+    "read_rows",
+    "tool_of",
+]

@@ -1,0 +1,112 @@
+"""Which tool an example is for: the one rule for sources, in the library and the command line."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from toolsift._display import counted, some
+from toolsift._errors import CatalogError
+from toolsift.catalog import Catalog, Tool
+from toolsift.examples._example import Example, examples_in
+from toolsift.examples._rows import Row
+
+
+@dataclass(frozen=True)
+class Matched:
+    """A file's examples for one catalog.
+
+    Attributes:
+        stray: Those that seem meant for it but fit none of its tools, as after a tool is renamed.
+    """
+
+    examples: tuple[Example, ...]
+    stray: tuple[Example, ...]
+
+    def stray_warning(self, path: object) -> str:
+        names = ["/".join(filter(None, (each.source, each.tool))) for each in self.stray]
+        return (
+            f"Not using {counted(len(self.stray), 'example')} in {path}: "
+            f"no single tool is {some(list(dict.fromkeys(names)))}."
+        )
+
+
+class SourceRule:
+    """Ties the examples of a file, which several catalogs may share, to one catalog's tools.
+
+    Args:
+        named: The file was chosen for this catalog, so its examples follow a renamed source.
+    """
+
+    def __init__(self, examples: Sequence[Example], catalog: Catalog, *, named: bool) -> None:
+        self._examples = examples
+        self._catalog = catalog
+        self._sources = {tool.source for tool in catalog}
+        self._renamed = self._renamed_sources() if named else set()
+
+    def tool_of(self, example: Example) -> Tool | None:
+        if example.source in self._renamed:
+            return tool_of(Example(example.query, example.tool), self._catalog)
+        if self.is_own(example):
+            return tool_of(example, self._catalog)
+        return None
+
+    def is_own(self, example: Example) -> bool:
+        """Whether an example has no source, or one of this catalog's."""
+        source = example.source
+        return not source or source in self._sources or source in self._renamed
+
+    def matched(self) -> Matched:
+        found = []
+        stray = []
+        for example in self._examples:
+            tool = self.tool_of(example)
+            if tool is not None:
+                found.append(Example(example.query, tool.original_name, tool.source))
+            elif self.is_own(example) or example.tool in self._catalog:
+                stray.append(example)
+        return Matched(tuple(dict.fromkeys(found)), tuple(stray))
+
+    def _renamed_sources(self) -> set[str]:
+        """The file's sources that the catalog now has under another name, or under none.
+
+        Such a source has most of its tools in sources that the file never mentions. Any other
+        belongs to another catalog, even if a tool here and there has the same name.
+        """
+        names_by_source = defaultdict(set)
+        for example in self._examples:
+            names_by_source[example.source].add(example.tool)
+        unmentioned = set()
+        for tool in self._catalog:
+            if not tool.source or tool.source not in names_by_source:
+                unmentioned.add(tool.original_name)
+        renamed = set()
+        for source, names in names_by_source.items():
+            if source not in self._sources and 2 * len(names & unmentioned) > len(names):
+                renamed.add(source)
+        return renamed
+
+
+def tool_of(example: Example, catalog: Catalog) -> Tool | None:
+    """The tool that an example is for. A tool of the same name in another source is another tool."""
+    namesakes = catalog.matching(example.tool)
+    found = [tool for tool in namesakes if tool.source == example.source]
+    if not found:
+        found = [tool for tool in namesakes if not tool.source or not example.source]
+    if len(found) == 1:
+        return found[0]
+    return None
+
+
+def checked_examples(row: Row, catalog: Catalog) -> list[Example]:
+    """The examples of a row that was written for this catalog. An unknown tool is an error."""
+    examples = []
+    for example in examples_in(row):
+        qualified = f"{example.source}/{example.tool}"
+        # Here the source only settles a name that several tools share.
+        name = qualified if example.source and qualified in catalog else example.tool
+        try:
+            tool = catalog[name]
+        except CatalogError as error:
+            raise row.wrong(str(error)) from error
+        examples.append(Example(example.query, tool.original_name, tool.source))
+    return examples

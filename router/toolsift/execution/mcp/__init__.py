@@ -1,0 +1,1 @@
+"""Live MCP servers, and the config files of their hosts."""

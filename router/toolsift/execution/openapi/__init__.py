@@ -1,0 +1,1 @@
+"""Calls to OpenAPI operations."""

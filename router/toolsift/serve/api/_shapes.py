@@ -1,0 +1,128 @@
+"""The API's requests and responses, as the OpenAPI document describes them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from toolsift.serve.storage._catalogs import DEFAULT
+
+Provider = Literal["openai", "responses", "anthropic", "gemini", "mcp"]
+Messages = Annotated[
+    list[dict[str, Any]], Field(description="OpenAI Chat, Responses or Anthropic messages.")
+]
+Names = Annotated[list[Annotated[str, Field(max_length=1_000)]], Field(max_length=1_000)]
+
+
+class _Strict(BaseModel):
+    # A misspelt `deny` must not pass for none.
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Choice(_Strict):
+    catalog: str = DEFAULT
+    k: int | None = Field(
+        None, ge=1, le=100_000, description="Exactly this many tools. The default is 5 to 10."
+    )
+    budget: int | None = Field(
+        None, ge=1, le=10**9, description="The most schema tokens to return."
+    )
+    always: Names | None = Field(None, description="Tools to include whatever the request.")
+    allow: Names | None = Field(None, description="Only these: names, globs, tag:x or source:x.")
+    deny: Names | None = Field(None, description="Never these, in the same forms.")
+    format: Provider | None = Field(
+        None, description="Adds `definitions`, ready to send as this provider's `tools`."
+    )
+    strict: bool | None = Field(None, description="Add or remove the provider's strict flag.")
+
+
+class Select(Choice):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"query": "where is the on-call runbook?"}]}
+    )
+
+    query: str | None = None
+    messages: Messages | None = None
+
+
+class SelectBatch(Choice):
+    requests: list[str | Messages]
+
+
+class ExampleGiven(_Strict):
+    model_config = ConfigDict(extra="ignore")  # A line of an eval suite has an id and tags too.
+
+    query: str | None = None
+    messages: Messages | None = None
+    expected: Annotated[Names, Field(min_length=1)] | str
+    source: str = ""
+
+
+class Examples(_Strict):
+    examples: list[ExampleGiven] = Field(max_length=10_000)
+
+
+class Pick(BaseModel):
+    name: str
+    score: float
+    reason: str
+    source: str
+
+
+class Selected(BaseModel):
+    tools: list[Pick]
+    near_misses: list[Pick]
+    confidence: float
+    tokens: int
+    tokens_saved: int
+    tokens_estimated: bool
+    definitions: list[dict[str, Any]] = []
+
+
+class SelectedBatch(BaseModel):
+    results: list[Selected]
+
+
+class CatalogState(BaseModel):
+    name: str
+    tools: int
+    revision: int = Field(description="Grows with each stored change. 0 if nothing is stored.")
+    problems: list[str] = Field([], description="Why the last good state is being served.")
+    notes: list[str] = Field([], description="What reading the tools repaired or left out.")
+
+
+class CatalogList(BaseModel):
+    catalogs: list[CatalogState]
+
+
+class ToolShown(BaseModel):
+    name: str
+    source: str
+    description: str
+    parameters: dict[str, Any]
+    tags: list[str]
+    examples: list[str]
+    requires: list[str]
+    annotations: dict[str, Any]
+
+
+class ToolPage(BaseModel):
+    tools: list[ToolShown]
+    total: int
+
+
+class ExamplePage(BaseModel):
+    examples: list[ExampleGiven]
+    total: int
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"]
+
+
+class Detail(BaseModel):
+    message: str
+    type: str
+
+
+class Problem(BaseModel):
+    error: Detail

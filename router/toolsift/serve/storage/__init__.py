@@ -1,0 +1,1 @@
+"""The server's catalogs, their files and their database."""

@@ -1,0 +1,74 @@
+"""The files that a catalog is read from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from stat import S_ISREG
+
+from toolsift._arguments import several
+from toolsift._errors import CatalogError
+from toolsift.catalog import Catalog, sources_of
+from toolsift.examples import Example, ExampleFile
+
+
+@dataclass(frozen=True)
+class Loaded:
+    catalog: Catalog = field(default_factory=Catalog)
+    examples: tuple[Example, ...] = ()
+
+
+@dataclass(frozen=True)
+class Files:
+    """Files and folders of tools.
+
+    Attributes:
+        examples: A file of example requests.
+        shared_examples: That file serves other catalogs too, and need not exist.
+        on_load: Called with the tools each time that they are read.
+    """
+
+    paths: Sequence[str | Path]
+    examples: Path | None = field(default=None, kw_only=True)
+    shared_examples: bool = field(default=False, kw_only=True)
+    on_load: Callable[[Catalog], object] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "paths", several(self.paths))
+
+    def load(self, previous: Loaded) -> Loaded:
+        catalog = Catalog.load(*self.paths)
+        if self.on_load:
+            self.on_load(catalog)
+        # A Router works a tool out again unless it is the same object.
+        if held := {tool.id: tool for tool in previous.catalog}:
+            catalog = Catalog(
+                [held[tool.id] if held.get(tool.id) == tool else tool for tool in catalog]
+            )
+        if self.examples is None or (self.shared_examples and not self.examples.exists()):
+            return Loaded(catalog)
+        return Loaded(
+            catalog,
+            ExampleFile(self.examples).matched(catalog, named=not self.shared_examples).examples,
+        )
+
+    def stamp(self) -> object:
+        """A value that changes when a file is edited, replaced, added or removed."""
+        try:
+            paths = [*sources_of(self.paths), *filter(None, [self.examples])]
+        except CatalogError as error:
+            return str(error)
+        return [(path, _stamp(path)) for path in paths]
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError as error:
+        return error.errno
+    # A pipe changes as it is read, and cannot be read again.
+    return S_ISREG(status.st_mode) and (
+        status.st_ino,
+        status.st_size,
+        status.st_mtime_ns,
+        status.st_ctime_ns,
+    )
