@@ -1,9 +1,11 @@
 """Tools as people have them: read, named, filtered and exported."""
 
 from toolsift.catalog._catalog import Catalog
+from toolsift.catalog._effects import Effect, effect_of
 from toolsift.catalog._filter import Rules, ToolFilter
 from toolsift.catalog._http import HttpArgument, HttpOperation, SecurityScheme
 from toolsift.catalog._names import UnknownToolError, suggestion
+from toolsift.catalog._sources import may_be_same_file, sources_of
 from toolsift.catalog._tool import Note, Tool
 from toolsift.catalog.export._exporter import Exporter
 from toolsift.catalog.export._providers import PROVIDERS, refusals, schema_of
@@ -13,7 +15,6 @@ from toolsift.catalog.readers._files import (
     MAX_FILE_BYTES,
     read_documents,
     read_text,
-    sources_of,
     yaml_documents,
 )
 from toolsift.catalog.schema._walk import facets, merged, parameter_texts, types
@@ -23,6 +24,7 @@ __all__ = [
     "MAX_FILE_BYTES",
     "PROVIDERS",
     "Catalog",
+    "Effect",
     "Exporter",
     "HttpArgument",
     "HttpOperation",
@@ -32,7 +34,9 @@ __all__ = [
     "Tool",
     "ToolFilter",
     "UnknownToolError",
+    "effect_of",
     "facets",
+    "may_be_same_file",
     "merged",
     "parameter_texts",
     "read_documents",

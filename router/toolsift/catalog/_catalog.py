@@ -10,9 +10,10 @@ from functools import cached_property
 
 from toolsift._errors import CatalogError
 from toolsift.catalog._names import SEPARATORS, NameIndex, UnknownToolError
+from toolsift.catalog._sources import sources_of
 from toolsift.catalog._tool import Note, Tool, ToolId
 from toolsift.catalog.readers._document import read_document, read_object
-from toolsift.catalog.readers._files import LINE_SUFFIXES, read_documents, sources_of
+from toolsift.catalog.readers._files import LINE_SUFFIXES, read_documents
 
 
 @contextmanager

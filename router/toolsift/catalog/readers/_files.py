@@ -4,8 +4,6 @@ import io
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 
 from toolsift._errors import CatalogError
@@ -15,6 +13,7 @@ MAX_FILE_BYTES = 256 * 2**20
 LINE_SUFFIXES = (".jsonl", ".ndjson")
 _JSON = (".json", *LINE_SUFFIXES)
 _YAML = (".yaml", ".yml")
+DATA_SUFFIXES = (*_JSON, *_YAML)
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -99,66 +98,3 @@ def _invalid(path: Path, error: ValueError, line: int | None = None) -> CatalogE
     if problem in ("expected value", "key must be a string"):
         remedy += ", with no comments, Markdown fences, single quotes, NaN or Infinity"
     return CatalogError(f"{where}: invalid JSON: {problem}. {remedy}.")
-
-
-def sources_of(paths: Iterable[str | os.PathLike[str]]) -> dict[Path, str]:
-    """The data files at these paths, once each, with a distinct source name for each."""
-    files: dict[str, Path] = {}
-    for path in paths:
-        if not isinstance(path, str | os.PathLike) or path == "" or "\0" in str(path):
-            raise CatalogError(
-                f"Catalog.load takes paths, each as its own argument, not {path!r:.60}. For tools, use Catalog(tools)."
-            )
-        if re.match(r"https?://", str(path)):
-            raise CatalogError(
-                f"{path} is a URL, and catalogs are never fetched. Download it and load the file."
-            )
-        for file in _data_files(Path(os.path.expanduser(path))):  # noqa: PTH111 - Path's raises on an unknown user.
-            files.setdefault(os.path.realpath(file), file)
-    names = {file: file.stem for file in files.values()}
-    # Files of one stem take the names of their folders, or their extensions where they share a folder.
-    folders = {file: Path(os.path.normpath(file.absolute())).parent.parts[1:] for file in names}
-    siblings = Counter((folders[file], file.stem) for file in names)
-    for level in range(max(map(len, folders.values()), default=0) + 2):
-        uses = Counter(names.values())
-        for file, folder in folders.items():
-            if uses[names[file]] > 1:
-                stem = file.name if siblings[folder, file.stem] > 1 else file.stem
-                names[file] = "-".join((*folder[max(len(folder) - level, 0) :], stem))
-    uses = Counter(names.values())
-    return {
-        file: name if uses[name] == 1 else file.absolute().as_posix()
-        for file, name in names.items()
-    }
-
-
-def _data_files(path: Path) -> list[Path]:
-    if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on some bad paths, which read_text explains.
-        return [path]
-
-    def refuse(error: OSError) -> None:
-        raise CatalogError(
-            f"Cannot read {error.filename}: {error.strerror}. Check its permissions."
-        ) from error
-
-    found: list[Path] = []
-    seen = set()
-    for folder, subfolders, names in os.walk(path, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
-            subfolders.clear()
-            continue
-        seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        found += (Path(folder, name) for name in sorted(names) if _may_hold_tools(name))
-    if not found:
-        raise CatalogError(
-            f"The folder {path} has no {', '.join(_JSON + _YAML)} files. Check the path."
-        )
-    return found
-
-
-def _may_hold_tools(name: str) -> bool:
-    # `toolsift learn` writes its examples into the current folder, which may be the catalog's.
-    if name.startswith(".") or name.lower().endswith(".examples.jsonl"):
-        return False
-    return name.lower().endswith(_JSON + _YAML)
