@@ -1,6 +1,4 @@
-import pytest
-
-from toolsift.catalog import may_be_same_file, sources_of
+from toolsift.catalog import Catalog, Tool, source_aliases, sources_of
 
 
 def names(root, *given):
@@ -29,15 +27,10 @@ def test_a_later_folder_gives_way(tmp_path):
     assert names(tmp_path, "a", "b") == {"a/tools.json": "tools", "b/tools.json": "b-tools"}
 
 
-@pytest.mark.parametrize(
-    ("one", "other", "same"),
-    [
-        ("admin", "billing-admin", True),
-        ("api.json", "api", True),
-        ("x-tools", "y-tools", False),
-        ("admin", "sysadmin", False),
-        ("", "admin", False),
-    ],
-)
-def test_names_of_one_file(one, other, same):
-    assert may_be_same_file(one, other) is same
+def test_a_tool_knows_the_other_names_of_its_file(tmp_path):
+    touch(tmp_path, "billing/admin.json")
+    (tmp_path / "billing/admin.json").write_text('[{"name": "refund"}]')
+    [tool] = Catalog.load(tmp_path)
+    assert {"admin", "admin.json", "billing-admin"} <= source_aliases(tool)
+    assert "hr-admin" not in source_aliases(tool)
+    assert not source_aliases(Tool(name="refund", source="billing-admin"))

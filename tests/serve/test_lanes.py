@@ -30,8 +30,12 @@ def test_cancelled_work_is_dropped_and_a_failure_frees_its_place():
     go, ran = threading.Event(), []
 
     async def test(lane):
-        first, dropped = lane.run(go.wait), lane.run(lambda: ran.append("dropped"))
+        first = asyncio.create_task(lane.run(go.wait))
+        dropped = asyncio.create_task(lane.run(lambda: ran.append("dropped")))
+        await asyncio.sleep(0)
+        assert lane.busy == 2
         dropped.cancel()
+        await asyncio.wait([dropped])
         go.set()
         assert await first
         with pytest.raises(ZeroDivisionError):

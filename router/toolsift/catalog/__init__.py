@@ -5,7 +5,7 @@ from toolsift.catalog._effects import Effect, effect_of
 from toolsift.catalog._filter import Rules, ToolFilter
 from toolsift.catalog._http import HttpArgument, HttpOperation, SecurityScheme
 from toolsift.catalog._names import UnknownToolError, suggestion
-from toolsift.catalog._sources import may_be_same_file, sources_of
+from toolsift.catalog._sources import source_aliases, sources_of
 from toolsift.catalog._tool import Note, Tool
 from toolsift.catalog.export._exporter import Exporter
 from toolsift.catalog.export._providers import PROVIDERS, refusals, schema_of
@@ -36,7 +36,6 @@ __all__ = [
     "UnknownToolError",
     "effect_of",
     "facets",
-    "may_be_same_file",
     "merged",
     "parameter_texts",
     "read_documents",
@@ -44,6 +43,7 @@ __all__ = [
     "read_text",
     "refusals",
     "schema_of",
+    "source_aliases",
     "sources_of",
     "suggestion",
     "types",

@@ -7,10 +7,17 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from toolsift._errors import CatalogError
+from toolsift.catalog._tool import Tool
 from toolsift.catalog.readers._files import DATA_SUFFIXES
+
+# An origin is a file's path, and then the place in it: "tools/admin.json, at [3]".
+_FILE_IN_ORIGIN = re.compile(
+    rf"(.+?(?:{'|'.join(map(re.escape, DATA_SUFFIXES))}))(?:, |$)", re.IGNORECASE
+)
 
 
 def sources_of(paths: Iterable[str | os.PathLike[str]]) -> dict[Path, str]:
@@ -45,19 +52,24 @@ def sources_of(paths: Iterable[str | os.PathLike[str]]) -> dict[Path, str]:
     return {file: names[file] for file in files.values()}
 
 
-def may_be_same_file(source: str, other: str) -> bool:
-    """Whether two source names differ only by leading folders or an extension.
+def source_aliases(tool: Tool) -> frozenset[str]:
+    """Every source name that a tool's file gets, depending on how it is loaded.
 
-    One file has such names when it is loaded directly and through a folder above it.
+    `tools/billing/admin.json` is `admin` alone and `billing-admin` through `tools`. A tool that was
+    not read from a file has no aliases.
     """
-    shorter, longer = sorted((_without_suffix(source), _without_suffix(other)), key=len)
-    return bool(shorter) and (longer == shorter or longer.endswith(f"-{shorter}"))
+    found = _FILE_IN_ORIGIN.match(tool.origin)
+    if found is None:
+        return frozenset()
+    return _names_of_file(found[1])
 
 
-def _without_suffix(source: str) -> str:
-    if source.lower().endswith(DATA_SUFFIXES):
-        return source.rpartition(".")[0]
-    return source
+@lru_cache(maxsize=256)
+def _names_of_file(path: str) -> frozenset[str]:
+    file = Path(path)
+    plain = _longer_names(file, with_suffix=False)
+    with_suffix = _longer_names(file, with_suffix=True)
+    return frozenset((*plain, *with_suffix))
 
 
 def _checked_path(path: object) -> Path:

@@ -4,7 +4,7 @@ from toolsift.examples._example import Example
 from toolsift.examples._file import ExampleFile
 from toolsift.examples._read import Examples, read_examples
 from toolsift.examples._rows import TABLE_SUFFIXES, Row, example_text, example_text_of, read_rows
-from toolsift.examples._sources import tool_of
+from toolsift.examples._sources import tool_in_same_file, tool_of
 
 __all__ = [
     "TABLE_SUFFIXES",
@@ -16,5 +16,6 @@ __all__ = [
     "example_text_of",
     "read_examples",
     "read_rows",
+    "tool_in_same_file",
     "tool_of",
 ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from toolsift._display import counted, some
 from toolsift._errors import CatalogError
-from toolsift.catalog import Catalog, Tool
+from toolsift.catalog import Catalog, Tool, source_aliases
 from toolsift.examples._example import Example, examples_in
 from toolsift.examples._rows import Row
 
@@ -44,6 +44,9 @@ class SourceRule:
         self._renamed = self._renamed_sources() if named else set()
 
     def tool_of(self, example: Example) -> Tool | None:
+        in_same_file = tool_in_same_file(example, self._catalog)
+        if in_same_file is not None:
+            return in_same_file
         if example.source in self._renamed:
             return tool_of(Example(example.query, example.tool), self._catalog)
         if self.is_own(example):
@@ -92,6 +95,17 @@ def tool_of(example: Example, catalog: Catalog) -> Tool | None:
     found = [tool for tool in namesakes if tool.source == example.source]
     if not found:
         found = [tool for tool in namesakes if not tool.source or not example.source]
+    if len(found) == 1:
+        return found[0]
+    return None
+
+
+def tool_in_same_file(example: Example, catalog: Catalog) -> Tool | None:
+    """The tool that an example is for, even if its file is loaded under another of its names."""
+    namesakes = catalog.matching(example.tool)
+    found = [tool for tool in namesakes if tool.source == example.source]
+    if not found:
+        found = [tool for tool in namesakes if example.source in source_aliases(tool)]
     if len(found) == 1:
         return found[0]
     return None

@@ -20,7 +20,7 @@ from toolsift.serve._settings import Settings
 from toolsift.serve.api import _shapes as shapes
 from toolsift.serve.api._reading import Reading
 from toolsift.serve.api._routes import api_routes
-from toolsift.serve.proxy._forward import TRIMMED, Proxy
+from toolsift.serve.proxy._forward import Proxy
 from toolsift.serve.storage._catalogs import MCP, Catalogs
 
 Running = Callable[[], AbstractAsyncContextManager[None]]
@@ -64,13 +64,7 @@ def create_app(settings: Settings) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.add_middleware(
-        Guard,
-        settings=settings,
-        reading=reading,
-        metrics=metrics,
-        direct=dict.fromkeys(TRIMMED, proxy),
-    )
+    app.add_middleware(Guard, settings=settings, metrics=metrics)
     app.include_router(api_routes(catalogs, reading, settings))
     app.router.routes += proxy.routes()
     _add_probes(app, catalogs, lanes, metrics)

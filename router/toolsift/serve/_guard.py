@@ -4,12 +4,9 @@ import asyncio
 import hashlib
 import secrets
 import time
-from collections.abc import Mapping
-from functools import lru_cache
-from ipaddress import ip_address
+from ipaddress import IPv6Address, ip_address
 from urllib.parse import urlsplit
 
-from pydantic import ValidationError
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -17,15 +14,16 @@ from toolsift.serve._keys import Key
 from toolsift.serve._metrics import Metrics
 from toolsift.serve._problems import ServeError, answer_to, log_failure
 from toolsift.serve._settings import Settings
-from toolsift.serve.api._reading import Reading
-from toolsift.serve.api._shapes import Select
 
 KEY_HEADER = "x-toolsift-key"
 _PUBLIC = frozenset(
     ("/", "/playground.js", "/playground.css", "/healthz", "/readyz", "/openapi.json")
 )
-_SELECT = "/v1/select"
 _BODY_SECONDS = 60
+# nginx's status for a client that left before it was answered.
+_CLIENT_LEFT = 499
+
+Headers = dict[str, str]
 
 
 def owner(allow: tuple[str, ...] | None = None, deny: tuple[str, ...] = ()) -> Key:
@@ -41,172 +39,176 @@ def owner(allow: tuple[str, ...] | None = None, deny: tuple[str, ...] = ()) -> K
 
 
 def key_of(request: Request) -> Key:
+    """The key that the guard accepted for a request."""
     key: Key = request.scope["toolsift.key"]
     return key
 
 
-@lru_cache(256)
 def is_loopback(host: str) -> bool | None:
     """None for a name, other than localhost, which could lead anywhere."""
+    if host.lower() == "localhost":
+        return True
     try:
         address = ip_address(host)
     except ValueError:
-        return host.lower() == "localhost" or None
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+        return None
+    if isinstance(address, IPv6Address) and address.ipv4_mapped:
+        return address.ipv4_mapped.is_loopback
+    return address.is_loopback
 
 
 class Guard:
-    """FastAPI's layers cost a large part of a selection, so a POST to a path in `direct` goes round them."""
+    """ASGI middleware that refuses what may not pass, answers errors, and counts every request."""
 
-    def __init__(
-        self,
-        app: ASGIApp,
-        settings: Settings,
-        reading: Reading,
-        metrics: Metrics,
-        direct: Mapping[str, ASGIApp],
-    ) -> None:
-        self._app, self._reading, self._metrics, self._limits = (
-            app,
-            reading,
-            metrics,
-            settings.limits,
-        )
-        self._direct = direct
+    def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
+        self._app = app
+        self._metrics = metrics
+        self._limits = settings.limits
         self._hosts = {_hostname(host) for host in settings.hosts}
         # By digest, so that the time a look-up takes says nothing about a secret.
         self._keys = {_digest(key.secret): key for key in settings.keys}
         self._owner = owner()
-        self._open = 0
+        self._open_requests = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        started, status = time.perf_counter(), 0
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
+            await self._app(scope, receive, send)
+            return
+        started = time.perf_counter()
+        status = 0
 
-        async def sending(message: Message) -> None:
+        async def send_and_note(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
-        self._open += 1
+        self._open_requests += 1
         try:
-            await self._serve(path, scope, receive, sending)
+            await self._serve(scope, receive, send_and_note)
         except ClientDisconnect:
             pass
         except Exception as error:
             if not status:
-                await answer_to(error)(scope, receive, sending)
+                await answer_to(error)(scope, receive, send_and_note)
             elif not isinstance(error, ServeError):
                 log_failure("A response broke off", error)
         finally:
-            self._open -= 1
-            route = getattr(
-                scope.get("route"),
-                "path",
-                path if path == _SELECT or path in self._direct else "other",
-            )
-            self._metrics.answered(route, status or 499, time.perf_counter() - started)
+            self._open_requests -= 1
+            # A route's template, since the path itself may hold a tool's name.
+            route = getattr(scope.get("route"), "path", "other")
+            self._metrics.answered(route, status or _CLIENT_LEFT, time.perf_counter() - started)
 
-    async def _serve(self, path: str, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = {
-            name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]
-        }
-        self._check_place(scope, headers, public=path in _PUBLIC)
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        headers = {}
+        for name, value in scope["headers"]:
+            headers[name.decode("latin-1")] = value.decode("latin-1")
+
+        self._check_client(scope)
+        self._check_host(headers)
+        _check_origin(headers, public=path in _PUBLIC)
         if path in _PUBLIC:
-            return await self._app(scope, receive, send)
-        key = scope["toolsift.key"] = self._key(headers)
-        if self._open > self._limits.open_requests and path != "/metrics":
+            await self._app(scope, receive, send)
+            return
+        scope["toolsift.key"] = self._key(headers)
+        # An overloaded server must still be able to say that it is.
+        if self._open_requests > self._limits.open_requests and path != "/metrics":
             raise ServeError(
                 f"The limit is {self._limits.open_requests:,} requests at once. Try again.", 503
             )
-        if selecting := path == _SELECT and scope["method"] == "POST":
-            self._reading.lanes.select.check_room()  # Under overload, reading what will be refused is most of the work.
-        body = await self._body(headers, receive)
-        # Of selections, FastAPI sees only those whose faults need explaining.
-        if selecting and not scope["query_string"] and (asked := _well_formed(body)):
-            return await (await self._reading.select(key, asked))(scope, receive, send)
+        body = await self._read_body(headers, receive)
         unread = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
-            return unread.pop() if unread else await receive()
+            if unread:
+                return unread.pop()
+            return await receive()
 
-        app = self._direct.get(path, self._app) if scope["method"] == "POST" else self._app
-        return await app(scope, replay, send)
+        await self._app(scope, replay, send)
 
-    def _check_place(self, scope: Scope, headers: dict[str, str], *, public: bool) -> None:
-        if not self._keys and is_loopback((scope.get("client") or [""])[0]) is False:
+    def _check_client(self, scope: Scope) -> None:
+        # A Unix socket gives no client.
+        client = scope.get("client")
+        if not self._keys and client and is_loopback(client[0]) is False:
             raise ServeError(
                 "This server has no API keys, so it serves only its own machine. Give it --keys.",
                 403,
             )
-        # A page can point its own name at this machine, but cannot make a browser send an IP address in its place.
-        host = headers.get("host", "")
-        if (name := _hostname(host)) not in self._hosts and is_loopback(name) is None:
+
+    def _check_host(self, headers: Headers) -> None:
+        # DNS rebinding: a page can point its own name at this machine, but cannot make a browser
+        # send an IP address in its place.
+        name = _hostname(headers.get("host", ""))
+        if name not in self._hosts and is_loopback(name) is None:
             raise ServeError(
                 f"The host {name!r:.100} is not allowed. If it is yours, pass it to --allow-host.",
                 403,
             )
-        origin = headers.get("origin")
-        foreign = origin is not None and origin.lower() not in (
-            f"http://{host.lower()}",
-            f"https://{host.lower()}",
-        )
-        # An image or a script that a page loads carries no Origin.
-        if foreign or (not public and headers.get("sec-fetch-site") in ("cross-site", "same-site")):
-            raise ServeError(
-                "Pages of other origins may not use this server. Call it from your back end.", 403
-            )
 
-    def _key(self, headers: dict[str, str]) -> Key:
+    def _key(self, headers: Headers) -> Key:
         if not self._keys:
             return self._owner
+        secret = headers.get(KEY_HEADER, "")
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        secret = headers.get(KEY_HEADER) or (token.strip() if scheme.lower() == "bearer" else "")
-        if key := self._keys.get(_digest(secret)):
-            return key
-        raise ServeError(
-            "A valid toolsift key is needed, as 'Authorization: Bearer KEY' or 'X-Toolsift-Key: KEY'.",
-            401,
-        )
+        if not secret and scheme.lower() == "bearer":
+            secret = token.strip()
+        key = self._keys.get(_digest(secret))
+        if key is None:
+            raise ServeError(
+                "A valid toolsift key is needed, as 'Authorization: Bearer KEY' or "
+                "'X-Toolsift-Key: KEY'.",
+                401,
+            )
+        return key
 
-    async def _body(self, headers: dict[str, str], receive: Receive) -> bytes:
-        def check(size: int) -> None:
-            if size > (most := self._limits.body_bytes):
-                raise ServeError(
-                    f"The body is over the limit of {most:,} bytes. Send less, or raise --max-body.",
-                    413,
-                )
-
-        check(int(headers.get("content-length", 0)))
-        parts, size, more = [], 0, True
+    async def _read_body(self, headers: Headers, receive: Receive) -> bytes:
+        self._check_size(int(headers.get("content-length", 0)))
+        parts = []
+        size = 0
         try:
             async with asyncio.timeout(_BODY_SECONDS):
-                while more:
-                    if (message := await receive())["type"] == "http.disconnect":
+                while True:
+                    message = await receive()
+                    if message["type"] == "http.disconnect":
                         raise ClientDisconnect
-                    parts.append(message.get("body", b""))
-                    more = message.get("more_body", False)
-                    check(size := size + len(parts[-1]))
+                    part = message.get("body", b"")
+                    parts.append(part)
+                    # A chunked body declares no length.
+                    size += len(part)
+                    self._check_size(size)
+                    if not message.get("more_body"):
+                        return b"".join(parts)
         except TimeoutError:
             raise ServeError(
                 f"The body did not arrive within {_BODY_SECONDS} seconds. Send it again.", 408
             ) from None
-        return b"".join(parts)
+
+    def _check_size(self, size: int) -> None:
+        most = self._limits.body_bytes
+        if size > most:
+            raise ServeError(
+                f"The body is over the limit of {most:,} bytes. Send less, or raise --max-body.",
+                413,
+            )
 
 
-def _well_formed(body: bytes) -> Select | None:
-    try:
-        return Select.model_validate_json(body)
-    except ValidationError:
-        return None
+def _check_origin(headers: Headers, *, public: bool) -> None:
+    host = headers.get("host", "").lower()
+    origin = headers.get("origin")
+    foreign = origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
+    # An image or a script that a page loads carries no Origin.
+    embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    if foreign or (embedded and not public):
+        raise ServeError(
+            "Pages of other origins may not use this server. Call it from your back end.", 403
+        )
 
 
-@lru_cache(256)
 def _hostname(host: str) -> str:
+    if "://" not in host:
+        host = f"//{host}"
     try:
-        return urlsplit(host if "://" in host else f"//{host}").hostname or ""
+        return urlsplit(host).hostname or ""
     except ValueError:
         return ""
 

@@ -1,13 +1,10 @@
-"""Threads for each kind of work, so that a slow kind never holds up a quick one."""
+"""A pool of threads for each kind of work, so that a slow kind never holds up a quick one."""
 
 import asyncio
 import os
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from toolsift._errors import RequestError
 from toolsift._text import clip
@@ -16,21 +13,24 @@ from toolsift.messages import RequestLike, context_text, read_request
 from toolsift.serve._problems import ServeError
 
 Result = TypeVar("Result")
-_READ = 6_000  # Ranking reads about this much of a long request, half at each end.
+
+# Ranking reads about this many characters of a long request, half at each end.
+_CHARACTERS_READ = 6_000
 
 
 class Lane:
-    """Some threads and a bounded queue, for one event loop.
+    """A thread pool with a bounded queue, for one event loop.
 
-    It is not an executor, whose two futures for each job cost nearly a tenth of a selection.
+    Attributes:
+        busy: The jobs that are running or waiting.
     """
 
     def __init__(self, name: str, threads: int, queue: int) -> None:
-        self.name, self.busy = name, 0
-        self._threads, self._queue, self._started = threads, queue, 0
-        self._jobs: SimpleQueue[tuple[asyncio.Future[Any], Callable[[], object]] | None] = (
-            SimpleQueue()
-        )
+        self.name = name
+        self.busy = 0
+        self._threads = threads
+        self._queue = queue
+        self._executor = ThreadPoolExecutor(threads, thread_name_prefix=f"toolsift-{name}")
 
     def check_room(self) -> None:
         if self.busy >= self._threads + self._queue:
@@ -39,51 +39,30 @@ class Lane:
                 503,
             )
 
-    def run(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
-        """Work that is cancelled before it starts is dropped."""
+    async def run(self, work: Callable[[], Result]) -> Result:
+        """Do some work on a thread. Work that is cancelled before it starts is dropped."""
         self.check_room()
         self.busy += 1
-        if self._started < min(self.busy, self._threads):
-            threading.Thread(target=self._work, name=f"toolsift-{self.name}", daemon=True).start()
-            self._started += 1
-        answer: asyncio.Future[Result] = asyncio.Future()
-        self._jobs.put((answer, work))
-        return answer
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._executor, _do, work)
+        finally:
+            self.busy -= 1
 
     def close(self) -> None:
-        for _ in range(self._started):
-            self._jobs.put(None)
-        self._started = 0
+        self._executor.shutdown(wait=False, cancel_futures=True)
 
-    def _work(self) -> None:
-        while self._do(
-            self._jobs.get()
-        ):  # No local variable keeps an idle thread's last catalog alive.
-            pass
 
-    def _do(self, job: tuple[asyncio.Future[Any], Callable[[], object]] | None) -> bool:
-        if job is None:
-            return False
-        answer, work = job
-        try:
-            settle = partial(answer.set_result, None if answer.cancelled() else work())
-        except BaseException as error:
-            # A future takes neither StopIteration nor what is not an Exception, such as a panic in a Rust library.
-            usual = isinstance(error, Exception) and not isinstance(error, StopIteration)
-            settle = partial(
-                answer.set_exception, error if usual else RuntimeError(type(error).__name__)
-            )
-        with suppress(RuntimeError):  # The loop has closed.
-            answer.get_loop().call_soon_threadsafe(self._finish, answer, settle)
-        return True
-
-    def _finish(self, answer: asyncio.Future[Any], settle: Callable[[], None]) -> None:
-        self.busy -= 1
-        if not answer.cancelled():
-            settle()
+def _do(work: Callable[[], Result]) -> Result:
+    try:
+        return work()
+    except StopIteration as error:
+        # An asyncio future cannot hold this one, so its request would wait for ever.
+        raise RuntimeError("StopIteration") from error
 
 
 class Lanes:
+    """The server's thread pools."""
+
     def __init__(self, threads: int | None, queue: int) -> None:
         threads = threads or min(4, os.cpu_count() or 1)
         self.select = Lane("select", threads, queue)
@@ -100,12 +79,18 @@ class Lanes:
             lane.close()
 
     def selecting(self, asked: RequestLike) -> Lane:
-        """The first request with another language in it has a catalog indexed again, which must not delay the rest."""
+        """The pool for a selection.
+
+        The first request in another language has a catalog indexed again, which must not delay
+        the English ones.
+        """
         try:
             request = read_request(asked)
-        except RequestError:  # The work itself meets this again, and answers it.
+        except RequestError:
+            # The work itself meets this again, and answers it.
             return self.select
-        english = is_english(clip(request.latest, _READ))
-        if english and (request.asked or request.reply):
-            english = is_english(context_text(request))
-        return self.select if english else self.multilingual
+        if not is_english(clip(request.latest, _CHARACTERS_READ)):
+            return self.multilingual
+        if (request.asked or request.reply) and not is_english(context_text(request)):
+            return self.multilingual
+        return self.select

@@ -1,0 +1,1 @@
+[{"name": "get_taxi", "description": "Look up the taxi.", "parameters": {"type": "object", "properties": {}}}]
