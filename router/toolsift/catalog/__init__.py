@@ -1,8 +1,16 @@
 """Tools as people have them: read, named, filtered and exported."""
 
 from toolsift.catalog._catalog import Catalog
+from toolsift.catalog._deny import folded
 from toolsift.catalog._effects import Effect, effect_of
-from toolsift.catalog._filter import Rules, ToolFilter
+from toolsift.catalog._filter import (
+    DenyWatch,
+    RuleCheck,
+    Rules,
+    ToolFilter,
+    check_allow_rule,
+    check_deny_rule,
+)
 from toolsift.catalog._http import HttpArgument, HttpOperation, SecurityScheme
 from toolsift.catalog._names import UnknownToolError, suggestion
 from toolsift.catalog._sources import source_aliases, sources_of
@@ -24,18 +32,23 @@ __all__ = [
     "MAX_FILE_BYTES",
     "PROVIDERS",
     "Catalog",
+    "DenyWatch",
     "Effect",
     "Exporter",
     "HttpArgument",
     "HttpOperation",
     "Note",
+    "RuleCheck",
     "Rules",
     "SecurityScheme",
     "Tool",
     "ToolFilter",
     "UnknownToolError",
+    "check_allow_rule",
+    "check_deny_rule",
     "effect_of",
     "facets",
+    "folded",
     "merged",
     "parameter_texts",
     "read_documents",

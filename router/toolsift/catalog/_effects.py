@@ -16,6 +16,14 @@ class Effect(Enum):
     UNKNOWN = "unknown"
 
 
+# The filter rules that pick tools by what they may do.
+EFFECT_RULES = {
+    "is:read-only": (Effect.READS,),
+    "is:writing": (Effect.WRITES, Effect.DESTROYS, Effect.UNKNOWN),
+    "is:destructive": (Effect.DESTROYS,),
+}
+
+
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
