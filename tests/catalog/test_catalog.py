@@ -226,4 +226,4 @@ def test_only_a_wildcard_may_match_nothing():
         == {0}
     )
     with pytest.raises(CatalogError, match="matches no tool"):
-        ToolFilter(deny="get[a]").permitted(catalog)
+        ToolFilter(deny="get[b]").permitted(catalog)

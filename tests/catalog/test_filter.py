@@ -103,6 +103,13 @@ def test_a_glob_for_a_word_spares_longer_words():
     assert passed(catalog, deny="set_*") == ["settings_get", "reset_all"]
 
 
+def test_a_glob_for_a_destroying_verb_finds_it_anywhere_in_a_name():
+    denied = ["deleteCoreV1Node", "connectCoreV1DeleteNodeProxy", "chat.delete", "DELETEALL"]
+    spared = ["undelete_file", "get_delete_markers"]
+    catalog = Catalog([{"name": name} for name in denied + spared])
+    assert passed(catalog, deny="delete_*") == spared
+
+
 def test_a_denied_source_covers_every_file_of_that_stem(tmp_path):
     for number, name in enumerate(("admin.json", "billing/admin.json", "non-admin.json")):
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from toolsift._json import mapping
 from toolsift._text import split_camel_case
-from toolsift.catalog._effects import EFFECT_RULES, effect_of
+from toolsift.catalog._effects import EFFECT_RULES, Effect, effect_of
 from toolsift.catalog._names import qualified_readings
 from toolsift.catalog._sources import source_aliases
 from toolsift.catalog._tool import Tool
@@ -22,6 +22,7 @@ _JOINERS = re.compile(r"[\W_]+")
 # In a glob, a set in brackets is kept whole, and wildcards are not joiners.
 _GLOB_JOINERS = re.compile(r"(\[[^\]]+\])|(?:[^\w*?\[]|_)+")
 _GLOB_WORD = re.compile(r"[^\W_]+")
+_LEADING_WORD = re.compile(r"([A-Za-z]+)[ _.-]?\*")
 # How alike two words must be for one to pass as a slip for the other: "delte" for "delete".
 _SLIP = 0.8
 # How alike a name must be to a rule that matches nothing, to be what the rule may mean.
@@ -55,7 +56,7 @@ class _Labels:
 
     @cached_property
     def _by_folded(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
+        found: defaultdict[str, list[int]] = defaultdict(list)
         for label, positions in self._positions.items():
             found[folded(label)] += positions
         return dict(found)
@@ -65,7 +66,7 @@ class _Labels:
         return {label: _joined_words(label) for label in self._positions}
 
     def matching(self, text: str) -> set[int]:
-        found = set()
+        found: set[int] = set()
         if not has_wildcard(text):
             found.update(self._by_folded.get(folded(text), ()))
         if has_wildcard(text) or "[" in text:
@@ -211,9 +212,20 @@ class DenyIndex:
             # A tool may really be called "tag:x", but "tag:x" is no rule for `tag_x`.
             named = {at for at in self._names.matching(term) if ":" in self._tools[at].name}
             return named | self._labels(kind).matching(text)
-        found = self._names.matching(text)
+        found = self._matching_name(text)
         for source, name in qualified_readings(text):
-            found |= self._sources.matching(source) & self._names.matching(name)
+            found |= self._sources.matching(source) & self._matching_name(name)
+        return found
+
+    def _matching_name(self, text: str) -> set[int]:
+        found = self._names.matching(text)
+        leading = _LEADING_WORD.fullmatch(text)
+        if leading and effect_of(Tool(name=leading[1])) is Effect.DESTROYS:
+            # Whoever denies `delete_*` means `gcal_delete_event` and `chat.delete` too.
+            verb = leading[1]
+            for at in self._names.matching(f"*_{verb}_*") | self._names.matching(f"*_{verb}"):
+                if effect_of(self._tools[at]) is not Effect.READS:
+                    found.add(at)
         return found
 
     def _labels(self, kind: str) -> _Labels:

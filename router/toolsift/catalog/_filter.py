@@ -4,7 +4,7 @@ import fnmatch
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from toolsift._errors import CatalogError
 from toolsift.catalog._catalog import Catalog
@@ -62,10 +62,9 @@ class ToolFilter:
         """
         if self.allow is None and not self.deny:
             return None
+        passed: set[int] = set()
         if self.allow is None:
-            passed = set(range(len(catalog)))
-        else:
-            passed = set()
+            passed.update(range(len(catalog)))
         for rule in self.allow or ():
             allowed = _allowed_by(rule, catalog)
             if check and isinstance(rule, str) and not allowed:
@@ -86,13 +85,17 @@ class DenyWatch:
 
     def __init__(self, deny: Rules) -> None:
         self._unresolved = {rule for rule in ToolFilter(deny=deny).deny if isinstance(rule, str)}
+        self._passed: WeakSet[Catalog] = WeakSet()
 
     def check(self, catalog: Catalog) -> None:
+        if catalog in self._passed:
+            return
         for rule in sorted(self._unresolved):
             checked = check_deny_rule(rule, catalog)
             _refuse(checked)
             if checked.resolved:
                 self._unresolved.discard(rule)
+        self._passed.add(catalog)
 
 
 def check_allow_rule(rule: str, catalog: Catalog) -> RuleCheck:

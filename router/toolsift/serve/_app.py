@@ -13,8 +13,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from toolsift.serve._guard import Guard, key_of
-from toolsift.serve._lanes import Lanes
 from toolsift.serve._metrics import LabelledRoute, Metrics
+from toolsift.serve._pools import Pools
 from toolsift.serve._problems import ServeError, json_response, problem
 from toolsift.serve._settings import Settings
 from toolsift.serve.api import _shapes as shapes
@@ -42,16 +42,16 @@ def create_app(settings: Settings) -> FastAPI:
     """Load and index the catalogs, and return the application. The server must run its lifespan."""
     if len({key.secret for key in settings.keys}) < len(settings.keys):
         raise ServeError("Two keys have the same secret. Give each its own.")
-    catalogs, lanes = Catalogs(settings), Lanes(settings.threads, settings.limits.queue)
-    metrics, reading = Metrics(catalogs, lanes), Reading(catalogs, lanes)
-    proxy = Proxy(settings, lanes, metrics)
+    catalogs, pools = Catalogs(settings), Pools(settings.threads, settings.limits.queue)
+    metrics, reading = Metrics(catalogs, pools), Reading(catalogs, pools)
+    proxy = Proxy(settings, pools, metrics)
     parts: list[Running] = [proxy.running]
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             stack.enter_context(catalogs.following())
-            stack.callback(lanes.close)
+            stack.callback(pools.close)
             for part in parts:
                 await stack.enter_async_context(part())
             yield
@@ -67,11 +67,11 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Guard, settings=settings, metrics=metrics)
     app.include_router(api_routes(catalogs, reading, settings))
     app.router.routes += proxy.routes()
-    _add_probes(app, catalogs, lanes, metrics)
+    _add_probes(app, catalogs, pools, metrics)
     for path, name in _PAGES.items():
         _add_page(app, path, name)
     if settings.mcp:
-        parts += _add_gateway(app, settings, catalogs, lanes)
+        parts += _add_gateway(app, settings, catalogs, pools)
     _explain_errors(app, proxying=bool(settings.upstream))
     document = (
         app.openapi()
@@ -82,7 +82,7 @@ def create_app(settings: Settings) -> FastAPI:
     return app
 
 
-def _add_probes(app: FastAPI, catalogs: Catalogs, lanes: Lanes, metrics: Metrics) -> None:
+def _add_probes(app: FastAPI, catalogs: Catalogs, pools: Pools, metrics: Metrics) -> None:
     public: dict[str, Any] = {"response_model": shapes.Health, "openapi_extra": {"security": []}}
 
     @app.get("/healthz", **public)
@@ -93,7 +93,7 @@ def _add_probes(app: FastAPI, catalogs: Catalogs, lanes: Lanes, metrics: Metrics
     @app.get("/readyz", responses={503: {"model": shapes.Problem}}, **public)
     async def readiness() -> Response:
         """A selection would be taken now. "degraded" means that a file or the database cannot be read."""
-        lanes.select.check_room()
+        pools.select.check_room()
         return json_response({"status": "degraded" if catalogs.problems else "ok"})
 
     @app.get("/metrics", response_class=Response)
@@ -112,14 +112,14 @@ def _add_page(app: FastAPI, path: str, name: str) -> None:
 
 
 def _add_gateway(
-    app: FastAPI, settings: Settings, catalogs: Catalogs, lanes: Lanes
+    app: FastAPI, settings: Settings, catalogs: Catalogs, pools: Pools
 ) -> list[Running]:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
     from toolsift.serve._gateway import Gateway
 
     gateway = Gateway(
-        settings, catalogs, lanes, lambda context: key_of(cast(Request, context.request))
+        settings, catalogs, pools, lambda context: key_of(cast(Request, context.request))
     )
     # With no sessions, any replica can take any request. The guard has checked Host and Origin.
     manager = StreamableHTTPSessionManager(

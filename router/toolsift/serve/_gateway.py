@@ -18,7 +18,7 @@ from toolsift._json import Json
 from toolsift.catalog import Tool
 from toolsift.execution import McpServers, check_arguments, is_read_only
 from toolsift.serve._keys import EVERYTHING, Key
-from toolsift.serve._lanes import Lanes
+from toolsift.serve._pools import Pools
 from toolsift.serve._problems import log_failure
 from toolsift.serve._settings import Settings
 from toolsift.serve.storage._catalogs import MCP, Catalogs
@@ -35,9 +35,9 @@ class Gateway:
     """`caller` gives the key that a request came with."""
 
     def __init__(
-        self, settings: Settings, catalogs: Catalogs, lanes: Lanes, caller: Callable[[Context], Key]
+        self, settings: Settings, catalogs: Catalogs, pools: Pools, caller: Callable[[Context], Key]
     ) -> None:
-        self._catalogs, self._lanes, self._caller = catalogs, lanes, caller
+        self._catalogs, self._pools, self._caller = catalogs, pools, caller
         self._any_trusted = any(server.trusted for server in settings.mcp)
         self._servers = McpServers(settings.mcp, require_all=False)
         self._servers.subscribe(lambda catalog: catalogs.load(MCP, Loaded(catalog)))
@@ -74,7 +74,7 @@ class Gateway:
                 await holding
 
     def _search(self, key: Key) -> ToolSearch:
-        return ToolSearch(self._catalogs.get(MCP, key).views.seen_with(key.sight))
+        return ToolSearch(self._catalogs.get(MCP, key).views.seen_with(key.access))
 
     def _offered(self, key: Key) -> list[str]:
         return [SEARCH, *[READ] * self._any_trusted, *[CALL] * key.write]
@@ -106,7 +106,7 @@ class Gateway:
         await self.started.wait()
         try:
             return types.ListToolsResult.model_validate(
-                {"tools": await self._lanes.bulk.run(listed)}
+                {"tools": await self._pools.bulk.run(listed)}
             )
         except ToolsiftError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
@@ -123,9 +123,9 @@ class Gateway:
         await self.started.wait()
         try:
             if params.name == SEARCH:
-                lane = self._lanes.selecting(str(given.get("query")))
-                return _result(await lane.run(lambda: self._found(key, given)))
-            tool, arguments = await self._lanes.select.run(
+                pool = self._pools.selecting(str(given.get("query")))
+                return _result(await pool.run(lambda: self._found(key, given)))
+            tool, arguments = await self._pools.select.run(
                 lambda: self._resolved(key, params.name, given)
             )
             return await self._servers.call(tool, arguments)
@@ -145,7 +145,7 @@ class Gateway:
         found: Json = {"tools": search.describe(tools)}
         for tool, shown in zip(tools, found["tools"], strict=True):
             shown["call_with"] = READ if is_read_only(tool) else CALL if key.write else None
-        if key.sight == EVERYTHING and (down := self._servers.problems):
+        if key.access == EVERYTHING and (down := self._servers.problems):
             found["servers_down"] = sorted(down)
         return found
 

@@ -14,8 +14,8 @@ from toolsift.serve._problems import ServeError
 
 _SECRET = re.compile(r"[!-~]{16,512}")
 
-Sight = tuple[tuple[str, ...] | None, tuple[str, ...]]
-EVERYTHING: Sight = (None, ())
+Access = tuple[tuple[str, ...] | None, tuple[str, ...]]
+EVERYTHING: Access = (None, ())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +49,7 @@ class Key:
                 object.__setattr__(self, name, several(value))
 
     @property
-    def sight(self) -> Sight:
+    def access(self) -> Access:
         return self.allow, self.deny
 
     def opens(self, catalog: str) -> bool:

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
-from toolsift.serve._lanes import Lane, Lanes
+from toolsift.serve._pools import Pools, WorkerPool
 from toolsift.serve.storage._catalogs import Catalogs
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, 120)
@@ -21,7 +21,7 @@ class LabelledRoute(Route):
 
 
 class Metrics:
-    def __init__(self, catalogs: Catalogs, lanes: Lanes) -> None:
+    def __init__(self, catalogs: Catalogs, pools: Pools) -> None:
         self.registry = own = CollectorRegistry()
         ProcessCollector(registry=own)
         requests = Counter(
@@ -53,12 +53,12 @@ class Metrics:
         ):
             Gauge(f"toolsift_{name}", meaning, registry=own).set_function(read)
         self._busy = Gauge("toolsift_queue", "Jobs running or waiting.", ["lane"], registry=own)
-        for lane in lanes:
-            self._watch(lane)
+        for pool in pools:
+            self._watch(pool)
 
     def answered(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).inc()
         self._seconds(route).observe(seconds)
 
-    def _watch(self, lane: Lane) -> None:
-        self._busy.labels(lane.name).set_function(lambda: lane.busy)
+    def _watch(self, pool: WorkerPool) -> None:
+        self._busy.labels(pool.name).set_function(lambda: pool.busy)

@@ -13,7 +13,7 @@ from yarl import URL
 
 from toolsift.serve._app import create_app
 from toolsift.serve._guard import is_loopback, owner
-from toolsift.serve._lanes import Lanes
+from toolsift.serve._pools import Pools
 from toolsift.serve._problems import ServeError
 from toolsift.serve._settings import Settings
 from toolsift.serve.storage._catalogs import Catalogs
@@ -78,13 +78,13 @@ def serve_stdio(
     key = owner(allow, deny)
     catalogs = Catalogs(replace(settings, keys=[key]))
 
-    async def run(lanes: Lanes) -> None:
-        gateway = Gateway(settings, catalogs, lanes, lambda _: key)
+    async def run(pools: Pools) -> None:
+        gateway = Gateway(settings, catalogs, pools, lambda _: key)
         async with stdio_server() as (read, write), gateway.running():
             await gateway.server.run(read, write, gateway.server.create_initialization_options())
 
-    with catalogs.following(), closing(Lanes(settings.threads, settings.limits.queue)) as lanes:
-        asyncio.run(run(lanes))
+    with catalogs.following(), closing(Pools(settings.threads, settings.limits.queue)) as pools:
+        asyncio.run(run(pools))
 
 
 def _is_here(address: str, hosts: list[str], port: int) -> bool:

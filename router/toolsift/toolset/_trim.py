@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from toolsift._json import Json, mapping, sequence
 from toolsift._lru import LRUCache
-from toolsift.catalog import Catalog, ToolFilter
+from toolsift.catalog import Catalog, DenyWatch, ToolFilter
 from toolsift.messages import as_dict, as_messages, function_name, read_choice, without_outdated
 from toolsift.ranking import Options, check_options
 from toolsift.toolset._access import ToolAccess
@@ -62,6 +62,7 @@ class Trimmer:
         self._growing = Growth(max_tools=max_tools, whole_up_to=whole_up_to)
         self._frozen = Growth(max_tools=max_tools, whole_up_to=whole_up_to, freeze_after=0)
         self._additional_tools, self._options = additional_tools, options
+        self._deny_watch = DenyWatch(options.get("deny"))
         self._responses: LRUCache[tuple[str, str], tuple[tuple[str, ...], tuple[str, ...]]] = (
             LRUCache(_REMEMBERED_RESPONSES)
         )
@@ -77,6 +78,7 @@ class Trimmer:
                 Names that this request's tools lack are passed over.
         """
         options = self._options | options
+        self._check_deny_rules(request)
         request = _without_forbidden_deferred(request, options)
         tools = sequence(request.get("tools"))
         names = [
@@ -143,6 +145,18 @@ class Trimmer:
         return Trimmed(
             request=trimmed, kept=kept, offered=len(functions), used=used, outdated=working.outdated
         )
+
+    def _check_deny_rules(self, request: Mapping[str, Any]) -> None:
+        """A misspelt deny rule would let its tool be sent, so it is an error."""
+        if not self._options.get("deny"):
+            return
+        functions = [
+            tool for tool in sequence(request.get("tools")) if function_name(mapping(tool))
+        ]
+        if any(tool.get("defer_loading") for tool in functions):
+            self._deny_watch.check(Catalog(functions))
+        elif functions:
+            self._deny_watch.check(self.routers.get(functions).catalog)
 
     def remember(self, trimmed: Trimmed, response: object, *, caller: str = "") -> None:
         """Note the Responses result of a trimmed request, so that a request that follows on from it is trimmed too."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from toolsift._errors import CatalogError
 from toolsift.catalog import Catalog, Tool, UnknownToolError, read_object
 from toolsift.examples import Example, read_examples
-from toolsift.serve._keys import Sight
+from toolsift.serve._keys import Access
 from toolsift.serve._problems import ServeError
 from toolsift.serve.storage._served import Contents, visible
 from toolsift.serve.storage._stored import Stored, example_rows, tool_key, tool_rows
@@ -86,13 +86,15 @@ def delete_tool(contents: Contents, *, name: str) -> Stored:
     return replace(_without(contents.stored, examples), tools=tools)
 
 
-def add_examples(contents: Contents, *, given: list[dict[str, object]], sight: Sight) -> Stored:
-    rows = example_rows(read_examples(given, visible(contents.catalog, sight)))
+def add_examples(contents: Contents, *, given: list[dict[str, object]], access: Access) -> Stored:
+    rows = example_rows(read_examples(given, visible(contents.catalog, access)))
     return replace(contents.stored, examples={**contents.stored.examples, **rows})
 
 
-def delete_examples(contents: Contents, *, given: list[dict[str, object]], sight: Sight) -> Stored:
-    examples = read_examples(given, visible(contents.catalog, sight))
+def delete_examples(
+    contents: Contents, *, given: list[dict[str, object]], access: Access
+) -> Stored:
+    examples = read_examples(given, visible(contents.catalog, access))
     for example in examples:
         if not example_rows([example]).keys() <= contents.stored.examples.keys():
             raise ServeError(

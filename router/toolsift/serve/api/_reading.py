@@ -7,23 +7,27 @@ from starlette.responses import Response
 from toolsift._errors import RequestError
 from toolsift.ranking import Options, Router, Selection
 from toolsift.serve._keys import Key
-from toolsift.serve._lanes import Lane, Lanes
+from toolsift.serve._pools import Pools, WorkerPool
 from toolsift.serve._problems import ServeError, json_response
 from toolsift.serve.api import _shapes as shapes
 from toolsift.serve.storage._catalogs import Catalogs
 
 
 class Reading:
-    def __init__(self, catalogs: Catalogs, lanes: Lanes) -> None:
-        self._catalogs, self.lanes = catalogs, lanes
+    def __init__(self, catalogs: Catalogs, pools: Pools) -> None:
+        self._catalogs, self.pools = catalogs, pools
 
     async def read(
-        self, key: Key, name: str, answer: Callable[[Router], object], lane: Lane | None = None
+        self,
+        key: Key,
+        name: str,
+        answer: Callable[[Router], object],
+        pool: WorkerPool | None = None,
     ) -> Response:
         served = self._catalogs.get(name, key)
         headers = {"x-toolsift-revision": str(served.contents.stored.revision)}
-        return await (lane or self.lanes.bulk).run(
-            lambda: json_response(answer(served.views.seen_with(key.sight)), headers=headers)
+        return await (pool or self.pools.bulk).run(
+            lambda: json_response(answer(served.views.seen_with(key.access)), headers=headers)
         )
 
     async def select(self, key: Key, body: shapes.Select) -> Response:
@@ -35,7 +39,7 @@ class Reading:
         def answer(router: Router) -> object:
             return _selected(_filled(router, body).select(asked, **_options(body)), body)
 
-        return await self.read(key, body.catalog, answer, self.lanes.selecting(asked))
+        return await self.read(key, body.catalog, answer, self.pools.selecting(asked))
 
     async def select_many(self, key: Key, body: shapes.SelectBatch) -> Response:
         def answer(router: Router) -> object:

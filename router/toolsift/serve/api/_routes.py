@@ -67,7 +67,7 @@ class _JsonRoute(APIRoute):
 
 
 def api_routes(catalogs: Catalogs, reading: Reading, settings: Settings) -> APIRouter:
-    lanes, limits = reading.lanes, settings.limits
+    pools, limits = reading.pools, settings.limits
     refused: dict[str, Any] = {
         "model": shapes.Problem,
         "description": "Refused. The message gives the remedy.",
@@ -86,7 +86,7 @@ def api_routes(catalogs: Catalogs, reading: Reading, settings: Settings) -> APIR
             raise ServeError("This key may only read. Use one with `write: true`.", 403)
         if not key.opens(name):
             catalogs.get(name, key)
-        if tools and key.sight != EVERYTHING:
+        if tools and key.access != EVERYTHING:
             raise ServeError(
                 "A key that is limited to some tools may send examples, but not change tools.", 403
             )
@@ -104,7 +104,7 @@ def api_routes(catalogs: Catalogs, reading: Reading, settings: Settings) -> APIR
                 raise
             return json_response(_state(name, served, key) | {"notes": notes[:100]})
 
-        return await lanes.index.run(apply)
+        return await pools.index.run(apply)
 
     @api.post("/select", response_model=shapes.Selected)
     async def select(request: Request, body: shapes.Select) -> Response:
@@ -128,13 +128,13 @@ def api_routes(catalogs: Catalogs, reading: Reading, settings: Settings) -> APIR
             # A reload error may quote any tool of the catalog.
             problems = [text for (of, _), text in [*catalogs.problems.items()] if of == name]
             return _state(name, served, key) | {
-                "problems": problems if key.sight == EVERYTHING else []
+                "problems": problems if key.access == EVERYTHING else []
             }
 
         served = sorted(
             (name, each) for name, each in [*catalogs.served.items()] if key.opens(name)
         )
-        return await lanes.bulk.run(
+        return await pools.bulk.run(
             lambda: json_response({"catalogs": [shown(*each) for each in served]})
         )
 
@@ -243,7 +243,7 @@ def api_routes(catalogs: Catalogs, reading: Reading, settings: Settings) -> APIR
     ) -> Response:
         """Attach example requests to tools."""
         edit = partial(
-            edits.add_examples, given=[*map(dict, body.examples)], sight=key_of(request).sight
+            edits.add_examples, given=[*map(dict, body.examples)], access=key_of(request).access
         )
         return await write(request, catalog, lambda: (edit, []), tools=False)
 
@@ -253,7 +253,7 @@ def api_routes(catalogs: Catalogs, reading: Reading, settings: Settings) -> APIR
     ) -> Response:
         """Remove stored examples, given as they were added."""
         edit = partial(
-            edits.delete_examples, given=[*map(dict, body.examples)], sight=key_of(request).sight
+            edits.delete_examples, given=[*map(dict, body.examples)], access=key_of(request).access
         )
         return await write(request, catalog, lambda: (edit, []), tools=False)
 
@@ -265,5 +265,5 @@ def _shown(tool: Tool) -> object:
 
 
 def _state(name: str, served: Served, key: Key) -> dict[str, object]:
-    tools = len(served.views.seen_with(key.sight).catalog)
+    tools = len(served.views.seen_with(key.access).catalog)
     return {"name": name, "tools": tools, "revision": served.contents.stored.revision}

@@ -15,8 +15,8 @@ from starlette.types import Receive, Scope, Send
 from yarl import URL
 
 from toolsift.serve._guard import KEY_HEADER, key_of
-from toolsift.serve._lanes import Lanes
 from toolsift.serve._metrics import LabelledRoute, Metrics
+from toolsift.serve._pools import Pools
 from toolsift.serve._problems import ServeError, log
 from toolsift.serve._settings import Settings
 from toolsift.serve.proxy._trimming import Outgoing, Trimming
@@ -65,14 +65,14 @@ _NOT_RETURNED = _PER_HOP | {
 
 
 class Proxy:
-    def __init__(self, settings: Settings, lanes: Lanes, metrics: Metrics) -> None:
+    def __init__(self, settings: Settings, pools: Pools, metrics: Metrics) -> None:
         self._base = _base_url(settings.upstream) if settings.upstream else None
         self._key, self._secrets = settings.upstream_key, [key.secret for key in settings.keys]
         if self._key and (self._key in self._secrets or not re.fullmatch("[!-~]+", self._key)):
             raise ServeError(
                 "The upstream key must be ASCII with no spaces, and not one of toolsift's own keys."
             )
-        self._trimming, self._metrics = Trimming(settings, lanes), metrics
+        self._trimming, self._metrics = Trimming(settings, pools), metrics
         self._url = lru_cache(16)(self._checked_url)
 
     def routes(self) -> list[LabelledRoute]:

@@ -13,7 +13,7 @@ from toolsift._errors import ToolsiftError
 from toolsift._json import Json, mapping, sequence
 from toolsift._lru import LRUCache
 from toolsift.ranking import Router
-from toolsift.serve._lanes import Lanes
+from toolsift.serve._pools import Pools
 from toolsift.serve._problems import ServeError, log, log_failure
 from toolsift.serve._settings import Settings
 from toolsift.toolset import RouterCache, Trimmed, Trimmer
@@ -68,7 +68,7 @@ class _ReadyRouters(RouterCache):
 
 
 class Trimming:
-    def __init__(self, settings: Settings, lanes: Lanes) -> None:
+    def __init__(self, settings: Settings, pools: Pools) -> None:
         build = partial(
             Router,
             encoder=settings.encoder,
@@ -77,7 +77,7 @@ class Trimming:
         )
         self._trimmer = Trimmer(routers=_ReadyRouters(build=build))
         self._lists: LRUCache[int, tuple[msgspec.Raw, object]] = LRUCache(_LISTS_KEPT)
-        self._lanes, self._most = lanes, settings.limits.proxy_tools
+        self._pools, self._most = pools, settings.limits.proxy_tools
 
     async def trim(self, body: bytes, caller: str) -> Outgoing:
         """Raises only at a limit. After any other failure the body goes on as it came."""
@@ -90,12 +90,12 @@ class Trimming:
             if not count:
                 return Outgoing(body, "no-tools")
             trim = partial(self._trim, request, texts, body, caller)
-            lane = self._lanes.selecting(request.get("messages") or request.get("input") or "")
+            pool = self._pools.selecting(request.get("messages") or request.get("input") or "")
             try:
-                return await lane.run(trim)
+                return await pool.run(trim)
             except _NotIndexed as new:
                 index = new.args[0]
-            return await self._lanes.proxy_index.run(lambda: (index(), trim())[1])
+            return await self._pools.proxy_index.run(lambda: (index(), trim())[1])
         except ServeError:
             raise
         except (ToolsiftError, ValueError, RecursionError) as error:

@@ -76,8 +76,8 @@ class Catalogs:
                 loaded.get(name, Loaded()), database.read(name) if name in revisions else Stored()
             )
             self.served[name] = Served(contents, self._empty.views)
-            for sight in {EVERYTHING, *(key.sight for key in settings.keys if key.opens(name))}:
-                self.served[name].views.seen_with(sight).warm(multilingual=settings.multilingual)
+            for access in {EVERYTHING, *(key.access for key in settings.keys if key.opens(name))}:
+                self.served[name].views.seen_with(access).warm(multilingual=settings.multilingual)
         if revisions:
             log.info("Using what the database has stored for: %s.", some(sorted(revisions)))
         if not settings.mcp:  # Otherwise the gateway does, once its tools are here.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from toolsift.catalog import Catalog, Tool, ToolFilter
 from toolsift.examples import Example
 from toolsift.ranking import Router
-from toolsift.serve._keys import EVERYTHING, Sight
+from toolsift.serve._keys import EVERYTHING, Access
 from toolsift.serve.storage._files import Loaded
 from toolsift.serve.storage._stored import Stored, read_example, read_tool
 
@@ -18,21 +18,21 @@ class Views:
         self.whole = router
         self._routers = {EVERYTHING: router}
         self._building = threading.Lock()
-        for sight in list(previous._routers) if previous else ():
-            self.seen_with(sight)
+        for access in list(previous._routers) if previous else ():
+            self.seen_with(access)
 
-    def seen_with(self, sight: Sight) -> Router:
-        if sight not in self._routers:
+    def seen_with(self, access: Access) -> Router:
+        if access not in self._routers:
             with self._building:
-                if sight not in self._routers:
+                if access not in self._routers:
                     router = self.whole.frozen()
-                    router.reload(visible(router.catalog, sight))
-                    self._routers[sight] = router
-        return self._routers[sight]
+                    router.reload(visible(router.catalog, access))
+                    self._routers[access] = router
+        return self._routers[access]
 
 
-def visible(catalog: Catalog, sight: Sight) -> Catalog:
-    if (permitted := ToolFilter(*sight).permitted(catalog, check=False)) is None:
+def visible(catalog: Catalog, access: Access) -> Catalog:
+    if (permitted := ToolFilter(*access).permitted(catalog, check=False)) is None:
         return catalog
     tools = {tool.id: tool for position, tool in enumerate(catalog) if position in permitted}
     for key, tool in tools.items():

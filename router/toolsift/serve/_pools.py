@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 _CHARACTERS_READ = 6_000
 
 
-class Lane:
+class WorkerPool:
     """A thread pool with a bounded queue, for one event loop.
 
     Attributes:
@@ -60,25 +60,25 @@ def _do(work: Callable[[], Result]) -> Result:
         raise RuntimeError("StopIteration") from error
 
 
-class Lanes:
+class Pools:
     """The server's thread pools."""
 
     def __init__(self, threads: int | None, queue: int) -> None:
         threads = threads or min(4, os.cpu_count() or 1)
-        self.select = Lane("select", threads, queue)
-        self.multilingual = Lane("multilingual", threads, queue)
-        self.bulk = Lane("bulk", 2, queue)
-        self.index = Lane("index", 4, queue)
-        self.proxy_index = Lane("proxy_index", 4, queue)
+        self.select = WorkerPool("select", threads, queue)
+        self.multilingual = WorkerPool("multilingual", threads, queue)
+        self.bulk = WorkerPool("bulk", 2, queue)
+        self.index = WorkerPool("index", 4, queue)
+        self.proxy_index = WorkerPool("proxy_index", 4, queue)
 
-    def __iter__(self) -> Iterator[Lane]:
+    def __iter__(self) -> Iterator[WorkerPool]:
         return iter((self.select, self.multilingual, self.bulk, self.index, self.proxy_index))
 
     def close(self) -> None:
-        for lane in self:
-            lane.close()
+        for pool in self:
+            pool.close()
 
-    def selecting(self, asked: RequestLike) -> Lane:
+    def selecting(self, asked: RequestLike) -> WorkerPool:
         """The pool for a selection.
 
         The first request in another language has a catalog indexed again, which must not delay
