@@ -17,8 +17,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from toolsift.encoding._base import ENGLISH
+from toolsift.encoding._download import locate
 
-FILES = {name: ENGLISH.locate(name, None).read_bytes() for name in ENGLISH.checksums}
+FILES = {name: locate(ENGLISH, name, None).read_bytes() for name in ENGLISH.checksums}
 SELECT = """
 from toolsift import Router
 tools = [{"name": f"report_{n}", "description": f"Show the sales report of shop {n}."} for n in range(600)]

@@ -7,12 +7,11 @@ from pathlib import Path
 from toolsift import Catalog, Tool
 
 sys.path.append(str(Path(__file__).parents[2] / "router" / "training"))
-from corpus import CORPUS, read_catalog, read_corpus
+from corpus import CORPUS, read_catalog
 from splits import VALIDATION
 
-HELD_OUT = [
-    read_catalog(CORPUS / f"{name}.txt") for name in VALIDATION if not name.startswith("zh_")
-]
+REQUEST_CATALOGS = [read_catalog(path) for path in sorted(CORPUS.glob("requests/*.txt"))]
+HELD_OUT = [each for each in REQUEST_CATALOGS if each.name in VALIDATION and each.english]
 SOURCE_SIZE = 200
 
 
@@ -24,7 +23,7 @@ def build_tools(size, sources):
     real = (
         Catalog.load(*sources)
         if sources
-        else [t for c in read_corpus() if c.english for t in Catalog(c.tools)]
+        else [t for c in REQUEST_CATALOGS if c.english for t in Catalog(c.tools)]
     )
     real = [tool for tool in real if tool.description and tool.description.isascii()]
     tools = [Tool(**tool, source=catalog.name) for catalog in HELD_OUT for tool in catalog.tools][

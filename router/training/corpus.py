@@ -2,27 +2,93 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from toolsift.messages import Message, ToolCall, ToolResult
+
 CORPUS = Path(__file__).parent / "corpus"
+SLOT = "<<>>"
+
+_FIELD_BREAK = re.compile(r" \|(?: |$)")
+_PARAMETER = re.compile(
+    r"\s*(?P<name>[^\s:：(（?？]+)(?P<optional>[?？])?\s*"
+    r"(?:[(（](?P<choices>.*?)[)）])?(?P<also_optional>[?？])?\s*[:：]?\s*(?P<meaning>.*)"
+)
+_CALL = re.compile(r'\{([^{}\s"]+)\}\s*')
+_SPEAKERS = {"S": "system", "U": "user", "A": "assistant"}
 
 
 @dataclass(frozen=True)
 class Case:
-    request: str | list[dict[str, Any]]
+    """A request or a history, and the tools that it needs now.
+
+    Attributes:
+        later: Tools that the same task needs after those.
+    """
+
+    request: str | list[Any]
     expected: tuple[str, ...]
     kind: str
+    later: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    """A whole run. One of the kind "run" has a single user turn, and no replies or results."""
+
+    messages: list[Message]
+    kind: str
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        names = [call.name for message in self.messages for call in message.calls]
+        return tuple(dict.fromkeys(names))
+
+    @property
+    def opening(self) -> str:
+        return next(message.text for message in self.messages if message.is_user_turn)
+
+    def steps(self) -> Iterator[Case]:
+        """A case for the first call of each tool. It sees the messages before that call's."""
+        used: set[str] = set()
+        for index, message in enumerate(self.messages):
+            new = [call.name for call in message.calls if call.name not in used]
+            used.update(new)
+            history = self.messages[:index]
+            if new and any(each.is_user_turn for each in history):
+                later = [name for name in self._called_in_turn(index) if name not in used]
+                yield Case(history, tuple(new), self.kind, tuple(dict.fromkeys(later)))
+
+    def endings(self) -> Iterator[Case]:
+        """A case for each moment at which a turn's calls are over, so that no tool is needed."""
+        for end, message in enumerate(self.messages, 1):
+            if message.results and not any(self._called_in_turn(end)):
+                yield Case(self.messages[:end], (), "ending")
+
+    def _called_in_turn(self, start: int) -> Iterator[str]:
+        for message in self.messages[start:]:
+            if message.is_user_turn:
+                return
+            for call in message.calls:
+                yield call.name
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """A catalog and its labelled requests."""
+    """A catalog with its labelled requests and tasks.
+
+    Attributes:
+        frames: Text that surrounds a request and asks for nothing, with SLOT for the request.
+    """
 
     name: str
     tools: list[dict[str, Any]]
     cases: list[Case]
+    tasks: list[Task] = field(default_factory=list)
+    frames: list[str] = field(default_factory=list)
 
     @property
     def english(self) -> bool:
@@ -31,83 +97,113 @@ class Labelled:
 
 
 def read_corpus() -> list[Labelled]:
-    return [read_catalog(path) for path in sorted(CORPUS.glob("*.txt"))]
+    """Every catalog. The files under surroundings/ have no tools."""
+    return [read_catalog(path) for path in sorted(CORPUS.glob("*/*.txt"))]
 
 
 def read_catalog(path: Path) -> Labelled:
-    tools: list[dict[str, Any]] = []
-    cases: list[Case] = []
-    section = heading = ""
-    for line in filter(None, map(str.strip, path.read_text(encoding="utf-8").splitlines())):
-        fields = [field.strip() for field in re.split(r" \|(?: |$)", line)]
-        if opened := re.fullmatch(r"\[(\w+)\]", line):
-            section = opened[1]
-        elif section == "tools":
-            tools.append(_tool(*fields))
+    catalog = Labelled(path.stem, [], [])
+    section = ""
+    heading = ""
+    for raw_line in path.read_text(encoding="utf-8").split("\n"):
+        line = raw_line.strip()
+        if re.fullmatch(r"\[\w+\]", line):
+            section = line[1:-1]
         elif section == "single" and line.startswith("# "):
             heading = line[2:].strip()
-        elif section in ("single", "none"):
-            cases.append(Case(line, (heading,) if section == "single" else (), section))
-        else:
-            expected = tuple(dict.fromkeys(name.strip() for name in fields[0].split(" + ")))
-            talk = section in ("followup", "switch")
-            cases.append(
-                Case(
-                    conversation(fields[-1].split(" >> ")) if talk else fields[-1],
-                    expected,
-                    section,
-                )
-            )
-    return Labelled(path.stem, tools, cases)
+        elif section == "single" and line:
+            catalog.cases.append(Case(line, (heading,), section))
+        elif line:
+            _add_line(catalog, section, line)
+    return catalog
+
+
+def _add_line(catalog: Labelled, section: str, line: str) -> None:
+    label, *rest = _FIELD_BREAK.split(line, maxsplit=1)
+    text = "".join(rest).strip().replace("\\n", "\n")
+    names = tuple(dict.fromkeys(re.split(r" [+>] ", label.strip())))
+    if section == "tools":
+        catalog.tools.append(_tool(*_FIELD_BREAK.split(line, maxsplit=2)))
+    elif section == "none":
+        catalog.cases.append(Case(line.replace("\\n", "\n"), (), section))
+    elif section == "frames":
+        catalog.frames.append(text)
+    elif section == "runs":
+        steps = [message for name in names for message in exchange(name)]
+        catalog.tasks.append(Task([Message("user", text), *steps], "run"))
+    elif section == "dialogues":
+        catalog.tasks.append(Task(_dialogue(line.replace("\\n", "\n")), "dialogue"))
+    elif section in ("followup", "switch"):
+        catalog.cases.append(Case(conversation(text.split(" >> ")), names, section))
+    elif section == "languages":
+        # The language's code stands before the request.
+        catalog.cases.append(Case(_FIELD_BREAK.split(text)[-1], names, section))
+    else:
+        catalog.cases.append(Case(text, names, section))
 
 
 def read_suite(folder: Path) -> Labelled:
-    tools, rows = (
-        [
-            json.loads(line)
-            for line in (folder / name).read_text(encoding="utf-8").split("\n")
-            if line
-        ]
-        for name in ("tools.jsonl", "cases.jsonl")
-    )
-    cases = [
-        Case(row.get("query") or row["messages"], tuple(row["expected"]), "public") for row in rows
-    ]
-    return Labelled(folder.name, tools, cases)
+    cases = []
+    for row in _json_lines(folder / "cases.jsonl"):
+        cases.append(Case(row.get("query") or row["messages"], tuple(row["expected"]), "public"))
+    return Labelled(folder.name, _json_lines(folder / "tools.jsonl"), cases)
+
+
+def _json_lines(path: Path) -> list[Any]:
+    return [json.loads(line) for line in path.read_bytes().splitlines() if line]
 
 
 def _tool(name: str, description: str, parameters: str = "") -> dict[str, Any]:
     properties = {}
+    required = []
     for parameter in re.split("[;；]", parameters):
-        if found := re.match(
-            r"\s*([^\s:：(（]+)\s*(?:[(（](.*?)[)）])?\s*[:：]?\s*(.*)", parameter
-        ):
-            schema = {
-                "type": "string",
-                "description": found[3],
-                "enum": found[2] and found[2].split("/"),
-            }
-            properties[found[1]] = {key: value for key, value in schema.items() if value}
-    return {
-        "name": name,
-        "description": description,
-        "parameters": {"type": "object", "properties": properties},
-    }
+        found = _PARAMETER.match(parameter)
+        if not found or parameter.strip() == "none":
+            continue
+        schema = {"type": "string"}
+        if found["meaning"]:
+            schema["description"] = found["meaning"].strip()
+        if found["choices"]:
+            schema["enum"] = found["choices"].split("/")
+        properties[found["name"]] = schema
+        if not (found["optional"] or found["also_optional"]):
+            required.append(found["name"])
+    schema = {"type": "object", "properties": properties, "required": required}
+    return {"name": name.strip(), "description": description.strip(), "parameters": schema}
 
 
-def conversation(turns: list[str]) -> list[dict[str, Any]]:
-    messages: list[dict[str, Any]] = []
+def exchange(name: str, result: str = "", said: str = "") -> list[Message]:
+    """A call and its result."""
+    return [
+        Message("assistant", said, calls=(ToolCall(name, name),)),
+        Message("tool", results=(ToolResult(name, result),)),
+    ]
+
+
+def conversation(turns: list[str]) -> list[Message]:
+    """Turns that alternate between user and assistant. The assistant's may open with calls."""
+    messages = []
     for number, turn in enumerate(turns):
-        while number % 2 and (call := re.match(r"\{([^}]+)\}\s*", turn)):
-            function = {"name": call[1], "arguments": "{}"}
-            identifier = f"call_{len(messages)}"
-            messages += [
-                {
-                    "role": "assistant",
-                    "tool_calls": [{"id": identifier, "type": "function", "function": function}],
-                },
-                {"role": "tool", "tool_call_id": identifier, "content": "ok"},
-            ]
+        if number % 2 == 0:
+            messages.append(Message("user", turn))
+            continue
+        while call := _CALL.match(turn):
+            messages += exchange(call[1], "ok")
             turn = turn[call.end() :]
-        messages.append({"role": "assistant" if number % 2 else "user", "content": turn})
+        messages.append(Message("assistant", turn))
+    return messages
+
+
+def _dialogue(line: str) -> list[Message]:
+    messages: list[Message] = []
+    for part in line.split(" >> "):
+        call = _CALL.match(part)
+        if call is None:
+            messages.append(Message(_SPEAKERS[part[0]], part[2:].strip()))
+            continue
+        # What the agent says just before a call comes in the same message, too late to select by.
+        said = ""
+        if messages[-1].role == "assistant":
+            said = messages.pop().text
+        messages += exchange(call[1], part[call.end() :], said)
     return messages

@@ -329,7 +329,7 @@ def test_large_and_odd_results_are_made_fit(provider, small):
 )
 def test_a_forced_choice_is_offered_held_to_and_then_let_go(provider, large, choice):
     provider.script(Reply(calls=[call("get_violin"), call("get_weather")]), "Done.")
-    assert errors(large().run([ask("weather")], tool_choice=choice)) == ["", "not_allowed"]
+    assert errors(large(k=1).run([ask("weather")], tool_choice=choice)) == ["", "not_allowed"]
     first, second = provider.requests
     assert "get_violin" in json.dumps(first["tool_choice"])
     assert "auto" in json.dumps(second["tool_choice"])

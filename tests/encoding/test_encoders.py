@@ -147,7 +147,7 @@ def test_jargon_does_not_need_the_multilingual_model(words):
 
 def test_an_update_survives_four_bits(tmp_path):
     change = np.random.default_rng(0).normal(size=(8, 384)).astype(np.float32)
-    save_update({"weight": change, "bias": change[0]}, tmp_path / "update")
+    save_update({"weight": change, "bias": change[0]}, tmp_path / "update", base="any")
     loaded = load_update(tmp_path / "update")
     assert np.linalg.norm(loaded["weight"] - change) < 0.12 * np.linalg.norm(change)
     assert (loaded["bias"] == change[0]).all()

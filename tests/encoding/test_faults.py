@@ -12,6 +12,7 @@ import pytest
 
 from toolsift import EncoderError, OnnxEncoder, Router
 from toolsift.encoding._base import ENGLISH
+from toolsift.encoding._download import locate
 
 TOOLS = [
     {"name": "get_weather", "description": "The weather."},
@@ -49,7 +50,7 @@ def cache(tmp_path, monkeypatch):
 def models(tmp_path):
     (folder := tmp_path / "models" / "all-MiniLM-L6-v2").mkdir(parents=True)
     for name in ENGLISH.checksums:
-        shutil.copyfile(ENGLISH.locate(name, None), folder / name)
+        shutil.copyfile(locate(ENGLISH, name, None), folder / name)
     return folder
 
 
@@ -90,7 +91,7 @@ def test_several_processes_on_one_cold_cache(cache):
 
 
 def test_no_network_with_and_without_a_cached_model(cache, tmp_path):
-    ENGLISH.locate("model.safetensors", None), ENGLISH.locate("tokenizer.json", None)
+    locate(ENGLISH, "model.safetensors", None), locate(ENGLISH, "tokenizer.json", None)
     assert start(SELECT, HF_HUB_OFFLINE=1).communicate()[0] == "get_weather\n"
     error = (
         start(SELECT, HF_HUB_OFFLINE=1, HF_HUB_CACHE=tmp_path / "hub")

@@ -28,9 +28,9 @@ def check_two_turns(provider, own=0):
     first, second, third = provider.requests
     assert "get_weather" in tool_names(first)
     assert 5 <= len(first["tools"]) - own <= 10
-    assert first["tools"] == second["tools"]
+    assert set(tool_names(first)) <= set(tool_names(second))
     assert results(second) == ["weather of Oslo"]
-    assert {*tool_names(first), "get_violin"} <= set(tool_names(third))
+    assert {"get_weather", "get_violin"} <= set(tool_names(third))
     assert len(third["tools"]) - own <= 20
 
 

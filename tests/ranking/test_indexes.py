@@ -39,5 +39,5 @@ def test_nearest_vectors_with_and_without_a_filter(monkeypatch, exact_up_to, sha
     allowed = rng.random(len(vectors)) < share
     expected = [row for row in np.argsort(-vectors @ vectors[0]) if allowed[row]][:10]
     assert set(
-        _nearest.Nearest(vectors).search(vectors[:1], 10, None if share == 1 else allowed)
+        _nearest.Nearest(vectors).search(vectors[:1], 10, None if share == 1 else allowed)[0]
     ) == set(expected)

@@ -24,7 +24,8 @@ def absent(working, count=1):
 
 def test_the_list_is_stable_until_a_new_need_and_then_only_grows(router):
     first = working_set(router, [ask("weather")])
-    assert first.names == router.select([ask("weather")]).names
+    selected = router.select([ask("weather")]).names
+    assert first.names[: len(selected)] == selected
     assert working_set(router, [*conversation(["weather"]), ask("weather")]).names == first.names
     (new,) = absent(first)
     grown = working_set(router, [*conversation(["weather"]), ask(new)])
@@ -44,15 +45,16 @@ def test_every_message_form_gives_the_same_set(router):
     assert working_set(Router(definitions()), conversation(TOPICS[:5])).names == sets[0]
 
 
-def test_a_turn_costs_one_select_and_an_update_is_seen(monkeypatch):
+def test_a_request_costs_one_select_and_an_update_is_seen(monkeypatch):
     router, selects, select = Router(definitions()), [], Router.rank
     monkeypatch.setattr(
         Router, "rank", lambda *args, **options: selects.append(1) or select(*args, **options)
     )
     messages = conversation(TOPICS[:8])
-    for end in range(1, len(messages) + 1):
-        working_set(router, messages[:end])
-    assert len(selects) == 8
+    for end, message in enumerate(messages, 1):
+        if message["role"] != "assistant":
+            working_set(router, messages[:end])
+    assert len(selects) == 16
     router.remove("get_weather")
     assert "get_weather" not in working_set(router, messages).names
 
@@ -101,18 +103,14 @@ def test_a_frozen_list_gets_additions_once(router):
     ] == [4]
 
 
-def test_only_the_search_tools_results_add_tools(router):
-    (new,) = absent(working_set(router, [ask("weather")]))
-    found = json.dumps({"tools": [{"name": f"get_{new}"}, {"name": "unknown"}, 3]})
+def test_only_a_searchs_result_adds_more_than_a_few_tools(router):
+    new = {f"get_{topic}" for topic in absent(working_set(router, [ask("weather")], k=5), 8)}
+    found = json.dumps({"tools": [*({"name": name} for name in sorted(new)), {"name": "odd"}, 3]})
     for api in APIS:
-        assert (
-            f"get_{new}"
-            in working_set(
-                router, [ask("weather"), *exchange("search_tools", api, result=found)]
-            ).names
-        )
+        searched = [ask("weather"), *exchange("search_tools", api, result=found)]
+        assert new <= set(working_set(router, searched, k=5).names)
         other = [ask("weather"), *exchange("get_weather", api, result=found)]
-        assert f"get_{new}" not in working_set(router, other).names
+        assert len(new & set(working_set(router, other, k=5).names)) <= 4
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -266,7 +264,7 @@ def test_a_subset_that_holds_for_a_whole_turn_costs_it_no_thinking():
 
 
 def test_thinking_is_outdated_where_old_turns_stop_counting(router, monkeypatch):
-    monkeypatch.setattr("toolsift.toolset._working_set._EPOCH", 2)
+    monkeypatch.setattr("toolsift.toolset._replay._EPOCH", 2)
     messages, signed_under = [], {}
     for topic in ["violin", "poem", *["weather"] * 7]:
         working = working_set(router, messages := [*messages, ask(topic)], k=1)

@@ -53,7 +53,7 @@ class Batch:
     ) -> None:
         self._working = working
         self._settings, self._access, self._choice, self._reply = settings, access, choice, reply
-        self._pair = ToolSearch(access, provider=settings.api.provider)
+        self._pair = ToolSearch(access, provider=settings.api.provider, context=messages.copy())
         self._messages, self._first = messages, len(messages) + len(reply.items)
         self.outcomes = [Outcome(id=asked.id, name=asked.name, content="") for asked in reply.calls]
         waiting = content_of(_NOT_RUN, settings.max_result_chars)
@@ -100,12 +100,12 @@ class Batch:
         return ready
 
     def _search(self, asked: Asked) -> str:
-        found = self._pair.describe(self._pair.search(asked.arguments))
+        result = self._pair.result(asked.arguments)
+        found = self._pair.describe(result.tools)
         if asked.native:
             return compact({"tools": found})
-        return search_result(
-            found, {*map(self._shown, (*self._working.tools, *self._working.defined))}
-        )
+        held = {*map(self._shown, (*self._working.tools, *self._working.defined))}
+        return search_result(found, held, "" if result.fits_well else self._pair.poor_fit_note)
 
     def _named(self, asked: Asked) -> Tool | None:
         if asked.name != self._pair.call_name:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolsift._json import Json
 from toolsift.agent._settings import Settings
-from toolsift.messages import Choice, without_outdated, write_choice
+from toolsift.messages import Api, Choice, without_outdated, write_choice
 from toolsift.toolset import ToolAccess, ToolSearch, WorkingSet, additional_tools, derive, note
 
 
@@ -42,14 +42,7 @@ def next_request(
         elif settings.native:
             sent += [message, additional_tools(pair.definitions(added))]
         else:
-            # Many chat templates refuse a second system message, or two user messages in a row.
-            content, text = message["content"], note(pair.describe(added), pair.call_name)
-            more = (
-                content + text
-                if isinstance(content, str)
-                else [*content, {"type": api.text_part, "text": text}]
-            )
-            sent.append({**message, "content": more})
+            sent.append(_with_note(message, note(pair.describe(added), pair.call_name), api))
 
     request = {key: value for key, value in settings.request.items() if key != "tools"}
     request |= {"model": settings.model, api.history: sent}
@@ -60,3 +53,15 @@ def next_request(
         if settings.parallel_tool_calls is not None:
             request["parallel_tool_calls"] = settings.parallel_tool_calls
     return request, working
+
+
+def _with_note(message: Json, text: str, api: Api) -> Json:
+    """A user message or a result, with more text at its end.
+
+    A message of its own would not do: many chat templates refuse a second system message, or two
+    user messages in a row.
+    """
+    key = "output" if "output" in message else "content"
+    if isinstance(message[key], str):
+        return {**message, key: message[key] + text}
+    return {**message, key: [*message[key], {"type": api.text_part, "text": text}]}

@@ -14,7 +14,7 @@ from toolsift.catalog._filter import (
 from toolsift.catalog._http import HttpArgument, HttpOperation, SecurityScheme
 from toolsift.catalog._names import UnknownToolError, suggestion
 from toolsift.catalog._sources import source_aliases, sources_of
-from toolsift.catalog._tool import Note, Tool
+from toolsift.catalog._tool import Note, Tool, ToolId
 from toolsift.catalog.export._exporter import Exporter
 from toolsift.catalog.export._providers import PROVIDERS, refusals, schema_of
 from toolsift.catalog.readers._document import read_object
@@ -43,6 +43,7 @@ __all__ = [
     "SecurityScheme",
     "Tool",
     "ToolFilter",
+    "ToolId",
     "UnknownToolError",
     "check_allow_rule",
     "check_deny_rule",

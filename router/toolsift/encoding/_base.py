@@ -1,26 +1,37 @@
-"""The two base models, pinned by revision and checksum, and where their files are."""
+"""The base models, pinned by revision and checksum, and how their weights are laid out."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from toolsift._errors import EncoderError
-from toolsift._progress import on_terminal
 from toolsift.encoding._protocol import Vectors
 
 WEIGHTS = Path(__file__).parent.parent / "weights"
 
+Language = Literal["english", "multilingual"]
+
 
 @dataclass(frozen=True)
 class BaseModel:
-    language: str
+    """A BERT-like model on the hub.
+
+    Attributes:
+        pooling: Whether a text's vector is the mean of its tokens, or its first (CLS) token.
+        first_position: The position id of the first token. XLM-RoBERTa starts after its pad id.
+        scale: What training multiplies cosines by. A model whose cosines are bunched needs more.
+    """
+
+    language: Language
     repository: str
     revision: str
     checksums: dict[str, str]
+    pooling: Literal["mean", "cls"] = "mean"
+    first_position: int = 0
+    scale: float = 20.0
 
     @property
     def update(self) -> Path:
@@ -29,62 +40,6 @@ class BaseModel:
     @property
     def name(self) -> str:
         return self.repository.partition("/")[2]
-
-    def locate(self, file: str, folder: Path | None) -> Path:
-        """Find a file under `folder`, or else in the hub's cache. The network is used only when it is not there."""
-        if folder:
-            if not (path := folder / self.name / file).is_file():
-                raise EncoderError(
-                    f"{path} is missing. Fetch it with: {self._fetch_command(folder / self.name)}"
-                )
-            return path
-        from huggingface_hub import try_to_load_from_cache
-
-        cached = try_to_load_from_cache(self.repository, file, revision=self.revision)
-        return Path(cached) if isinstance(cached, str) else self._download(file)
-
-    def verified(self, file: str, folder: Path | None) -> Path:
-        """Locate a file and check it. A damaged one in the hub's cache is fetched again."""
-        if not self._is_intact(path := self.locate(file, folder)) and not (
-            folder is None and self._is_intact(path := self._download(file, again=True))
-        ):
-            raise EncoderError(
-                f"{path} is damaged, or is not from {self.repository} at {self.revision[:7]}. "
-                f"Delete {path.resolve()} and fetch it again."
-            )
-        return path
-
-    def _is_intact(self, path: Path) -> bool:
-        with path.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest() == self.checksums[path.name]
-
-    def _download(self, file: str, *, again: bool = False) -> Path:
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.utils.tqdm import tqdm
-
-        class Bar(tqdm):
-            def __init__(self, *args: Any, **options: Any) -> None:
-                super().__init__(*args, **options | {"disable": not on_terminal()})  # type: ignore[no-untyped-call]
-
-        try:
-            return Path(
-                hf_hub_download(
-                    self.repository,
-                    file,
-                    revision=self.revision,
-                    force_download=again,
-                    tqdm_class=Bar,
-                )
-            )
-        except Exception as error:
-            raise EncoderError(
-                f"The model {self.repository} is not cached and could not be downloaded ({type(error).__name__}). "
-                f"Connect once, or on another machine run `{self._fetch_command(Path('models', self.name))}`, "
-                "copy that models folder here and set TOOLSIFT_MODELS to it."
-            ) from error
-
-    def _fetch_command(self, folder: Path) -> str:
-        return f"hf download {self.repository} {' '.join(self.checksums)} --revision {self.revision} --local-dir {folder}"
 
 
 ENGLISH = BaseModel(
@@ -98,6 +53,19 @@ ENGLISH = BaseModel(
 )
 MULTILINGUAL = BaseModel(
     "multilingual",
+    "ibm-granite/granite-embedding-107m-multilingual",
+    "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+    {
+        "model.safetensors": "ae6f20cc5dc433041118c900b652d87532e1335dade78c37765f0b94d1161283",
+        "tokenizer.json": "7fc9e475f2ac473f070052d92b0c46ec2b91d9cd672935feb6fd837a65d33f78",
+    },
+    pooling="cls",
+    first_position=2,
+    scale=40.0,
+)
+# Users' folders from `tune` hold updates to this one, which do not name their base model.
+MULTILINGUAL_MINILM = BaseModel(
+    "multilingual",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     {
@@ -106,15 +74,27 @@ MULTILINGUAL = BaseModel(
     },
 )
 
+# NumPy has no bfloat16, so such values are held as their bits until `as_float32` needs them.
+_STORED_TYPES = {"F32": np.float32, "BF16": np.uint16}
 
-def map_weights(path: Path) -> dict[str, Vectors]:
-    """Map a safetensors file without reading it, so that only the word rows in use ever take memory."""
+
+def map_weights(path: Path) -> dict[str, NDArray[Any]]:
+    """Map a safetensors file without reading it, so that only the word rows in use take memory."""
     content = np.asarray(np.memmap(path, mode="r"))
-    start = 8 + int.from_bytes(content[:8].tobytes(), "little")
-    return {
-        name: content[start:][slice(*entry["data_offsets"])]
-        .view(np.float32)
-        .reshape(entry["shape"])
-        for name, entry in json.loads(content[8:start].tobytes()).items()
-        if entry.get("dtype") == "F32"
-    }
+    # The file is the header's length in eight bytes, the header in JSON, and then the tensors.
+    header_end = 8 + int.from_bytes(content[:8].tobytes(), "little")
+    header = json.loads(content[8:header_end].tobytes())
+    weights = {}
+    for name, entry in header.items():
+        if entry.get("dtype") in _STORED_TYPES:
+            start, end = entry["data_offsets"]
+            stored = content[header_end + start : header_end + end]
+            weights[name] = stored.view(_STORED_TYPES[entry["dtype"]]).reshape(entry["shape"])
+    return weights
+
+
+def as_float32(stored: NDArray[Any]) -> Vectors:
+    if stored.dtype == np.uint16:
+        # A bfloat16 is the upper half of a float32.
+        return (stored.astype(np.uint32) << 16).view(np.float32)
+    return stored

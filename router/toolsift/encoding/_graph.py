@@ -13,7 +13,7 @@ _HEADS = 12
 _WEIGHT_RANGE = 63
 
 
-def build_graph(weights: Mapping[str, Vectors]) -> bytes:
+def build_graph(weights: Mapping[str, Vectors], first_position: int) -> bytes:
     """Return a graph from one text's word embeddings, [1, tokens, width], to its token vectors.
 
     One text runs at a time, so there is no padding, and quantization cannot make a vector depend on its batch.
@@ -50,7 +50,7 @@ def build_graph(weights: Mapping[str, Vectors]) -> bytes:
         return node("LayerNormalization", node("Add", value, skip), gain, bias, epsilon=1e-12)
 
     places = (
-        weights["embeddings.position_embeddings.weight"]
+        weights["embeddings.position_embeddings.weight"][first_position:]
         + weights["embeddings.token_type_embeddings.weight"][0]
     )
     state = norm(

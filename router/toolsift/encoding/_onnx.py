@@ -13,10 +13,18 @@ import numpy as np
 
 from toolsift._cache import cache_folder, read_cached, write_cached
 from toolsift._errors import EncoderError
-from toolsift.encoding._base import ENGLISH, MULTILINGUAL, BaseModel, map_weights
+from toolsift.encoding._base import (
+    ENGLISH,
+    MULTILINGUAL,
+    MULTILINGUAL_MINILM,
+    BaseModel,
+    as_float32,
+    map_weights,
+)
+from toolsift.encoding._download import is_at_hand, locate, verified
 from toolsift.encoding._language import is_english
 from toolsift.encoding._protocol import Span, Vectors, span_masks
-from toolsift.encoding._update import load_update
+from toolsift.encoding._update import base_named_in, load_update
 
 MAX_TOKENS = 256
 _GRAPH_VERSION = 1
@@ -49,9 +57,10 @@ class OnnxEncoder:
         self.update = (
             None if update is False else self.base.update if update is True else Path(update)
         )
-        self.name = (
-            f"onnx{_GRAPH_VERSION}-{language}-{self.base.revision[:7]}-{_fingerprint(self.update)}"
-        )
+        fingerprint = _fingerprint(self.update)
+        if self.update and language == "multilingual" and base_named_in(self.update) is None:
+            self.base = MULTILINGUAL_MINILM
+        self.name = f"onnx{_GRAPH_VERSION}-{language}-{self.base.revision[:7]}-{fingerprint}"
         folder = folder or os.environ.get("TOOLSIFT_MODELS")
         self._folder = Path(folder) if folder else None
         self._threads = threads or min(8, os.cpu_count() or 1)
@@ -59,7 +68,11 @@ class OnnxEncoder:
         self._loaded: _Model | None = None
 
     def reads(self, text: str) -> bool:
-        return self.base is MULTILINGUAL or is_english(text)
+        return self.base.language == "multilingual" or is_english(text)
+
+    def is_at_hand(self) -> bool:
+        """Whether it can answer with no download."""
+        return self._loaded is not None or is_at_hand(self.base, self._folder)
 
     def encode(self, texts: Sequence[str], /) -> Vectors:
         model = self._model()
@@ -86,15 +99,15 @@ class _Model:
         from tokenizers import Tokenizer
 
         vocabulary, weights = (
-            base.verified("tokenizer.json", folder),
-            base.locate("model.safetensors", folder),
+            verified(base, "tokenizer.json", folder),
+            locate(base, "model.safetensors", folder),
         )
         # The graph vouches for the weights file as it was when verified; a file changed since is verified again.
         stamp = weights.stat()
         stored = cache_folder() / "graphs" / f"{name}-{stamp.st_size}-{stamp.st_mtime_ns}"
         if (graph := read_cached(stored)) is None:
-            weights = base.verified("model.safetensors", folder)
-            graph = _compile(map_weights(weights), update)
+            weights = verified(base, "model.safetensors", folder)
+            graph = _compile(base, weights, update)
             write_cached(stored, graph)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # At this size a second thread costs more than it saves.
@@ -106,6 +119,7 @@ class _Model:
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"]
         )
+        self._pooling = base.pooling
         self._words = map_weights(weights)[_WORDS]
         self._tokenizer = Tokenizer.from_file(str(vocabulary))
         self._tokenizer.no_padding()
@@ -117,24 +131,27 @@ class _Model:
     def pool(self, text: str, spans: Sequence[Span]) -> Vectors:
         # A lone surrogate, which JSON allows, would stop the tokenizer.
         encoded = self._tokenizer.encode(text.encode(errors="replace").decode())
-        tokens: Vectors = self._session.run(None, {"words": self._words[encoded.ids][None]})[0][0]
-        return (
-            span_masks(encoded.offsets, spans) @ tokens
-            if spans
-            else tokens.sum(0, keepdims=True) / len(tokens)
-        )
+        words = as_float32(self._words[encoded.ids])
+        tokens: Vectors = self._session.run(None, {"words": words[None]})[0][0]
+        if spans:
+            return span_masks(encoded.offsets, spans, self._pooling) @ tokens
+        if self._pooling == "cls":
+            return tokens[:1]
+        return np.asarray(tokens.sum(axis=0, keepdims=True) / len(tokens))
 
 
-def _compile(weights: dict[str, Vectors], update: Path | None) -> bytes:
+def _compile(base: BaseModel, file: Path, update: Path | None) -> bytes:
     from toolsift.encoding._graph import build_graph
 
+    # The word table stays out of the graph, so that it is never read whole.
+    weights = {name: as_float32(each) for name, each in map_weights(file).items() if name != _WORDS}
     for name, change in (load_update(update) if update else {}).items():
         if name not in weights or weights[name].shape != change.shape:
             raise EncoderError(
                 f"{update} was trained for another model: {name} does not fit. Check the language."
             )
         weights[name] = weights[name] + change
-    return build_graph(weights)
+    return build_graph(weights, base.first_position)
 
 
 def _fingerprint(update: Path | None) -> str:

@@ -44,14 +44,22 @@ def embed_passages(encoder: Encoder, passages: Sequence[tuple[str, Sequence[Span
     )
 
 
-def span_masks(offsets: Sequence[Span], spans: Sequence[Span]) -> Vectors:
-    """Weights that average all tokens, then the tokens of each span. A span that was cut off stands for all."""
+def span_masks(offsets: Sequence[Span], spans: Sequence[Span], pooling: str) -> Vectors:
+    """The weights that pool a text's tokens: a row for the whole text, then one for each span.
+
+    Args:
+        offsets: Where each token stands in the text.
+        pooling: "cls" takes the first token for the whole text, and "mean" averages all of them.
+    """
     masks = np.ones((1 + len(spans), len(offsets)), dtype=np.float32)
-    if spans:
-        ends = np.array([end for _, end in offsets])
-        for mask, (start, end) in zip(masks[1:], spans, strict=True):
-            if (inside := (start < ends) & (ends <= end)).any():
-                mask[:] = inside
+    if pooling == "cls":
+        masks[:, 1:] = 0
+    token_ends = np.array([end for _, end in offsets])
+    for mask, (start, end) in zip(masks[1:], spans, strict=True):
+        inside = (start < token_ends) & (token_ends <= end)
+        # A span past the encoder's limit has no tokens, and stands for the whole.
+        if inside.any():
+            mask[:] = inside
     masks /= masks.sum(axis=1, keepdims=True)
     return masks
 

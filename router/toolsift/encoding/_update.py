@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
 from toolsift._errors import EncoderError
@@ -13,7 +13,8 @@ from toolsift.encoding._protocol import Vectors
 _STEP = 0.335  # In standard deviations: the best even spacing of 16 levels for bell-shaped values.
 
 
-def save_update(changes: Mapping[str, Vectors], path: Path) -> None:
+def save_update(changes: Mapping[str, Vectors], path: Path, *, base: str) -> None:
+    """Write the changes to the weights of the model named `base`."""
     tensors = {}
     for name, change in changes.items():
         if change.ndim == 1:
@@ -23,7 +24,16 @@ def save_update(changes: Mapping[str, Vectors], path: Path) -> None:
         levels = np.clip(np.floor(change / step) + 8, 0, 15).astype(np.uint8)
         tensors[name] = levels[:, 0::2] << 4 | levels[:, 1::2]
         tensors[f"{name}:step"] = step.astype(np.float32)
-    save_file(tensors, path)
+    save_file(tensors, path, metadata={"base": base})
+
+
+def base_named_in(path: Path) -> str | None:
+    """The base model that an update is for, if it says."""
+    try:
+        with safe_open(path, "numpy") as file:
+            return (file.metadata() or {}).get("base")
+    except SafetensorError as error:
+        raise _not_an_update(path, error) from error
 
 
 def load_update(path: Path) -> dict[str, Vectors]:
@@ -31,9 +41,7 @@ def load_update(path: Path) -> dict[str, Vectors]:
     try:
         tensors = load_file(path)
     except SafetensorError as error:
-        raise EncoderError(
-            f"{path} is not an encoder update ({error}). `toolsift tune` writes one."
-        ) from error
+        raise _not_an_update(path, error) from error
     changes = {}
     for name, stored in tensors.items():
         if (step := tensors.get(f"{name}:step")) is not None:
@@ -42,3 +50,7 @@ def load_update(path: Path) -> dict[str, Vectors]:
         elif not name.endswith(":step"):
             changes[name] = stored
     return changes
+
+
+def _not_an_update(path: Path, error: Exception) -> EncoderError:
+    return EncoderError(f"{path} is not an encoder update ({error}). `toolsift tune` writes one.")

@@ -55,7 +55,8 @@ def evaluate(
     known = {*trained, *map(fingerprint, examples)}
     fixed: Options = {**options, "k": DEPTH, "budget": None}
     # Otherwise the best ten are the selection and its near misses, and a second search would double the time.
-    twice = options.get("k") or options.get("budget") or any(tool.requires for tool in catalog)
+    is_limited = options.get("k") or options.get("budget") or options.get("always")
+    twice = is_limited or any(tool.requires for tool in catalog)
     foreign = (case for case in suite.cases if not is_english(case.text))
     for case in (*suite.cases[:1], *islice(foreign, 1)):
         router.select(case.request, **options)  # Loading a model is not a selection's latency.

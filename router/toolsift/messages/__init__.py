@@ -2,10 +2,23 @@
 
 from toolsift.messages._choice import Choice, function_name, read_choice
 from toolsift.messages._fields import as_dict
-from toolsift.messages._message import CALL_TOOL, OWN_TOOL_PREFIX, SEARCH_TOOL, Message, ToolCall
+from toolsift.messages._message import (
+    CALL_TOOL,
+    OWN_TOOL_PREFIX,
+    SEARCH_TOOL,
+    Message,
+    ToolCall,
+    ToolResult,
+)
 from toolsift.messages._reasoning import without_outdated
 from toolsift.messages._replies import APIS, Api, Asked, Reply, Usage, write_choice
-from toolsift.messages._request import Request, RequestTracker, context_text, read_request
+from toolsift.messages._request import (
+    Request,
+    RequestTracker,
+    context_text,
+    read_request,
+    step_text,
+)
 from toolsift.messages._write import chat_messages, responses_input
 from toolsift.messages.readers._dispatch import RequestLike, as_messages, read_messages
 
@@ -23,6 +36,7 @@ __all__ = [
     "RequestLike",
     "RequestTracker",
     "ToolCall",
+    "ToolResult",
     "Usage",
     "as_dict",
     "as_messages",
@@ -33,6 +47,7 @@ __all__ = [
     "read_messages",
     "read_request",
     "responses_input",
+    "step_text",
     "without_outdated",
     "write_choice",
 ]

@@ -2,17 +2,21 @@
 
 from toolsift.examples import Example
 from toolsift.messages import RequestLike
+from toolsift.ranking._anchors import BACKGROUND_ANCHOR, NO_TOOL_ANCHOR
+from toolsift.ranking._arrays import Positions
 from toolsift.ranking._indexed_tool import estimate_tokens
-from toolsift.ranking._lexical import Positions
 from toolsift.ranking._negation import split_boundary
 from toolsift.ranking._options import Options, check_options
 from toolsift.ranking._router import Router
 from toolsift.ranking._selection import Pick, Selection
+from toolsift.ranking._sentences import PASSAGE_WIDTH, clauses_of
 from toolsift.ranking._terms import TERM_BUCKETS, term_weights, terms_of
 from toolsift.ranking._tool_text import tool_text
-from toolsift.ranking._views import clauses_of
 
 __all__ = [
+    "BACKGROUND_ANCHOR",
+    "NO_TOOL_ANCHOR",
+    "PASSAGE_WIDTH",
     "TERM_BUCKETS",
     "Example",
     "Options",

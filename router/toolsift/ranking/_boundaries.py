@@ -1,13 +1,14 @@
-"""Measure a request against what the candidates' descriptions rule out, and find the tools that they name instead."""
+"""Measure a request against what descriptions rule out, and find the tools that they name instead."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from toolsift.encoding import Vectors
-from toolsift.ranking._lexical import Field, Positions
+from toolsift.ranking._arrays import Positions
+from toolsift.ranking._lexical import Field
 from toolsift.ranking._snapshot import Snapshot
 
 
@@ -16,67 +17,67 @@ class Boundaries:
     """The candidates that have a boundary.
 
     Attributes:
-        holders: Their places among the candidates.
-        heirs: For each, the place of the tool that it names, or -1.
-        features: By view, holder and feature.
+        bounded: Their places among the candidates.
+        redirects: For each, the place of the tool that it names instead, or -1.
+        features: Named features that broadcast to view by bounded candidate.
     """
 
-    holders: Positions
-    heirs: Positions
-    features: Vectors
+    bounded: Positions
+    redirects: Positions
+    features: Mapping[str, ArrayLike]
 
 
 def boundaries_of(
     snapshot: Snapshot,
-    tools: Positions,
+    candidates: Positions,
     pairs: Mapping[str, Vectors],
-    refusals: Vectors,
-    nearness: Vectors,
+    negated: Vectors,
+    similarity: Vectors,
     by_term: Vectors,
     weights: Vectors,
 ) -> Boundaries | None:
     """Measure the candidates that have a boundary, if any has.
 
     Args:
-        refusals: By candidate and Field, the score of the words that the request refuses.
-        nearness: Of each view to each candidate's boundary.
-        by_term: Each term's lexical scores, and `weights` what it weighs in each view.
+        negated: By candidate and Field, the score of the words that the request negates.
+        similarity: Of each view to each candidate's boundary.
+        by_term: Each term's BM25 scores, and `weights` what the term weighs in each view.
     """
-    holders = snapshot.bounded[tools].nonzero()[0]
-    if not len(holders):
+    bounded = snapshot.has_boundary[candidates].nonzero()[0]
+    if not len(bounded):
         return None
-    text, words = pairs["text"], pairs["words"]
-    fit = dict(zip(tools.tolist(), text.max(axis=0).tolist(), strict=True))
-    named = (
-        [at for at in snapshot.referrals.get(holder, ()) if at in fit]
-        for holder in tools[holders].tolist()
-    )
-    best = np.array([max(others, key=fit.__getitem__, default=-1) for others in named])
-    has_heir = best >= 0
-    heirs = np.where(has_heir, tools.searchsorted(best), -1)
-    own_text, own_words, terms = text[:, holders], words[:, holders], by_term[:, holders]
-    features = (
-        own_text,
-        own_words,
-        pairs["text_behind"][:, holders],
-        nearness[:, holders] - own_text,
-        weights @ terms[:, :, Field.BOUNDARY],
-        weights @ (terms[:, :, Field.BOUNDARY] * (terms[:, :, Field.ALL] == 0)),
-        has_heir,
-        refusals[holders, Field.BOUNDARY],
-        refusals[holders, Field.NAME],
-        refusals[heirs, Field.NAME] * has_heir,
-        refusals[:, Field.ALL].max() > 0,
-        (text[:, heirs] - own_text) * has_heir,
-        (words[:, heirs] - own_words) * has_heir,
-        pairs["example_nearest"][:, holders],
-    )
-    return Boundaries(holders, heirs, stack_features(features, own_text.shape))
+    text = pairs["text"]
+    words = pairs["words"]
+    redirects = _best_redirects(snapshot, candidates, bounded, text.max(axis=0))
+    has_redirect = redirects >= 0
+    in_boundary = by_term[:, bounded, Field.BOUNDARY]
+    only_in_boundary = in_boundary * (by_term[:, bounded, Field.ALL] == 0)
+    features = {
+        "text": text[:, bounded],
+        "words": words[:, bounded],
+        "text_behind": pairs["text_behind"][:, bounded],
+        "example_nearest": pairs["example_nearest"][:, bounded],
+        "boundary_lead": similarity[:, bounded] - text[:, bounded],
+        "boundary_words": weights @ in_boundary,
+        "boundary_only_words": weights @ only_in_boundary,
+        "has_redirect": has_redirect,
+        "redirect_text_lead": (text[:, redirects] - text[:, bounded]) * has_redirect,
+        "redirect_words_lead": (words[:, redirects] - words[:, bounded]) * has_redirect,
+        "negated_boundary": negated[bounded, Field.BOUNDARY],
+        "negated_name": negated[bounded, Field.NAME],
+        "negated_redirect_name": negated[redirects, Field.NAME] * has_redirect,
+        "has_negation": negated[:, Field.ALL].max() > 0,
+    }
+    return Boundaries(bounded, redirects, features)
 
 
-def stack_features(features: Collection[ArrayLike], shape: tuple[int, ...]) -> Vectors:
-    """An array by view, tool and feature, from features that each broadcast to view by tool."""
-    stacked = np.empty((len(features), *shape), dtype=np.float32)
-    for row, feature in zip(stacked, features, strict=True):
-        row[...] = feature
-    return stacked.transpose(1, 2, 0)
+def _best_redirects(
+    snapshot: Snapshot, candidates: Positions, bounded: Positions, fit: Vectors
+) -> Positions:
+    """Of the candidates that each boundary names, the place of the one that fits best, or -1."""
+    place = {position: index for index, position in enumerate(candidates.tolist())}
+    best = []
+    for position in candidates[bounded].tolist():
+        named = [place[other] for other in snapshot.redirects.get(position, ()) if other in place]
+        best.append(max(named, key=fit.item, default=-1))
+    return np.array(best, dtype=np.int64)

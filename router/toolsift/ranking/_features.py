@@ -1,189 +1,175 @@
-"""Gather a request's candidates, and measure each against each view of the request."""
+"""Measure each candidate against each view of the request, for the ranker's first stage.
+
+To add a feature, give it a name in one of the dicts here and retrain the ranker. Weights are bound
+to names, so the shipped ranker passes over a feature that it was not trained on.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from toolsift._text import width
-from toolsift.encoding import OnnxEncoder, Vectors, embed_passages
-from toolsift.messages import Request
+from toolsift.encoding import Vectors
+from toolsift.ranking._arrays import Positions
 from toolsift.ranking._boundaries import Boundaries, boundaries_of
-from toolsift.ranking._flooding import crowded_out
-from toolsift.ranking._lexical import Field, Mask, Positions
-from toolsift.ranking._negation import refused_in
+from toolsift.ranking._lexical import Field
+from toolsift.ranking._query import Query, TermBags
 from toolsift.ranking._snapshot import Snapshot
-from toolsift.ranking._terms import TERM_BUCKETS, term_weights, terms_of
-from toolsift.ranking._vector_index import Signal
-from toolsift.ranking._views import Kind, Views, views_of
+from toolsift.ranking._vector_index import Similarities
+from toolsift.ranking._views import Kind
 
-_VECTOR_DEPTH, _LEXICAL_DEPTH = 28, 14
+_LEADERS = 8
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Everything that the ranker may use.
+class Features:
+    """Named features.
 
     Attributes:
-        tools: The candidates' catalog positions.
-        pairs: Named features, each broadcastable to view by candidate.
-        gates: Named features with one value for each view.
+        pairs: Those that broadcast to view by candidate.
+        views: Those that broadcast to one value for each view.
         boundaries: What the candidates rule out, if any does.
-        words: The request's words, and `matches` what each scored for each candidate.
-        called: The positions of the tools called for the last two user turns.
-        tuned: Whether the vectors came from toolsift's tuned encoders.
+        term_scores: By term of the query and candidate, the BM25 score that explains a match.
     """
 
-    views: Views
-    tools: Positions
-    pairs: Mapping[str, Vectors | Mask | float]
-    gates: Mapping[str, list[float]]
+    candidates: Positions
+    view_count: int
+    pairs: Mapping[str, ArrayLike]
+    views: Mapping[str, ArrayLike]
     boundaries: Boundaries | None
-    words: list[str]
-    matches: Vectors
-    called: list[int]
-    tuned: bool
+    term_scores: Vectors
+
+    def pair(self, name: str) -> Vectors:
+        return np.asarray(self.pairs[name])
 
 
-def gather(
-    snapshot: Snapshot, request: Request, *, allowed: Mask | None, depth: int, wanted: Sequence[int]
-) -> Evidence:
-    """Find at least `depth` allowed tools, if there are that many, and also those at the `wanted` positions."""
-    views = views_of(request)
-    in_views = [terms_of(text) for text in views.texts]
-    words = dict(sorted({term: word for found in in_views for term, word in found.items()}.items()))
-    refused = terms_of(refused_in(views.texts[0]))
-    terms = np.fromiter(words, np.int64, len(words))
-    present = np.array(
-        [[term in found for term in words] for found in (*in_views, refused)], dtype=np.float32
-    )
-    weights = present * term_weights()[terms % TERM_BUCKETS]
+def extract_features(snapshot: Snapshot, query: Query, candidates: Positions) -> Features:
+    similarities = query.index.similarities(query.vectors, candidates)
+    by_term = snapshot.lexical.scores(query.bags.terms, candidates)
+    # A long view has more terms that match by chance.
+    weights = query.bags.weights / np.sqrt(1 + query.bags.weights.sum(axis=1, keepdims=True))
+    bm25 = _sum_over_terms(weights, by_term)
+    negated, negated_name = _negated_scores(snapshot, query.negated, candidates)
 
-    whole_texts = (
-        {views.texts[0], views.texts[-1]}
-        if views.kinds[-1] is Kind.CONVERSATION
-        else {views.texts[0]}
-    )
-    readable = all(
-        map(
-            snapshot.reads, whole_texts | {text for text, _ in views.passages if not text.isascii()}
-        )
-    )
-    spaces = snapshot.spaces(readable=readable)
-    encoders = {id(space.encoder): space.encoder for space in spaces}
-    vectors = {key: embed_passages(encoder, views.passages) for key, encoder in encoders.items()}
-    recent, older = (_called(snapshot, turns) for turns in (request.called[:2], request.called[2:]))
-
-    def search(among: Mask | None, depth: int, lexical_depth: int) -> Positions:
-        near = [space.search(vectors[id(space.encoder)], depth, among) for space in spaces]
-        return np.concatenate(
-            near + snapshot.lexical.search(terms, weights[:-1], lexical_depth, among)
-        )
-
-    found = [search(allowed, max(depth, _VECTOR_DEPTH), _LEXICAL_DEPTH)]
-    if (others := crowded_out(snapshot, found[0], allowed)) is not None:
-        found.append(search(others, _VECTOR_DEPTH // 2, _LEXICAL_DEPTH // 2))
-    near = {*np.concatenate(found).tolist(), *recent, *older, *wanted}
-    named = (
-        other for tool in snapshot.referrals.keys() & near for other in snapshot.referrals[tool]
-    )
-    tools = np.array(sorted(near.union(named)), dtype=np.int64)
-    tools = tools if allowed is None else tools[allowed[tools]]
-
-    signals = np.empty((len(Signal), len(views.texts), len(tools)), dtype=np.float32)
-    fallback = np.zeros(len(tools), dtype=np.float32)
-    for space in spaces:
-        held = space.holds(tools) if len(spaces) > 1 else slice(None)
-        signals[:, :, held] = space.signals(vectors[id(space.encoder)], tools[held])
-        fallback[held] = space.encoder is not snapshot.setup.encoder
-    by_term = snapshot.lexical.scores(terms, tools)
-    fields = (weights @ by_term.reshape(len(terms), len(tools) * len(Field))).reshape(
-        len(weights), len(tools), -1
-    )
-    name_share = present @ by_term[:, :, Field.NAME_SHARE]
-
-    lengths = np.sqrt(1 + weights[:-1].sum(axis=1))[:, None]
-    measured = _pair_features(signals, fields[:-1].transpose(2, 0, 1) / lengths)
-    boundaries = boundaries_of(
-        snapshot,
-        tools,
-        measured,
-        fields[-1],
-        signals[Signal.BOUNDARY],
-        by_term,
-        weights[:-1] / lengths,
-    )
-    pairs: dict[str, Vectors | Mask | float] = {
-        **measured,
-        "name_share": name_share[:-1],
-        "refused_name": name_share[-1],
-        "refused_words": fields[-1, :, Field.ALL],
-        "called_recently": np.isin(tools, recent) if recent else 0.0,
-        "called_earlier": np.isin(tools, older) if older else 0.0,
-        "fallback": fallback,
+    measured = {
+        **_meaning_features(similarities, query.views.context),
+        **_word_features(bm25),
+        "name_share": query.bags.present @ by_term[:, :, Field.NAME_SHARE],
+        "negated_name": negated_name,
+        "negated_words": negated[:, Field.ALL],
     }
-    gates = _gate_features(views, measured, next(iter(vectors.values())))
-    gates["unreadable"] = [not readable] * len(views.texts)
-    gates["taught_share"] = [snapshot.taught_share] * len(views.texts)
-    matches = by_term[:, :, Field.ALL] * weights[:-1].max(axis=0)[:, None]
-    tuned = all(
-        isinstance(encoder, OnnxEncoder) and encoder.update for encoder in encoders.values()
-    )
-    return Evidence(
-        views, tools, pairs, gates, boundaries, list(words.values()), matches, recent, tuned
+    pairs: dict[str, ArrayLike] = {
+        **measured,
+        "called_recently": among(candidates, query.recent),
+        "called_this_turn": among(candidates, query.this_turn),
+        "called": among(candidates, query.used),
+    }
+    return Features(
+        candidates=candidates,
+        view_count=len(query.views),
+        pairs=pairs,
+        views=_view_features(snapshot, query, measured, similarities),
+        boundaries=boundaries_of(
+            snapshot, candidates, measured, negated, similarities.boundary, by_term, weights
+        ),
+        term_scores=by_term[:, :, Field.ALL] * query.bags.weights.max(axis=0)[:, None],
     )
 
 
-def _pair_features(signals: Vectors, lexical: Vectors) -> dict[str, Vectors]:
-    text, words = signals[Signal.TEXT], lexical[Field.ALL]
-    best = text.max(axis=1, keepdims=True)
-    behind = text - best
-    taught = signals[Signal.EXAMPLE_COUNT] > 0
-    words_share = words / (words.max(axis=1, keepdims=True) + 0.05)
+def among(candidates: Positions, positions: Sequence[int]) -> ArrayLike:
+    """For each candidate, whether it is one of these tools."""
+    if not positions:
+        return 0.0
+    return np.asarray((candidates[:, None] == np.array(positions)).any(axis=1))
+
+
+def _sum_over_terms(weights: Vectors, by_term: Vectors) -> Vectors:
+    """An array by Field, text and candidate, from one by term, candidate and Field."""
+    term_count, candidate_count, field_count = by_term.shape
+    totals = weights @ by_term.reshape(term_count, candidate_count * field_count)
+    return totals.reshape(len(weights), candidate_count, field_count).transpose(2, 0, 1)
+
+
+def _negated_scores(
+    snapshot: Snapshot, negated: TermBags | None, candidates: Positions
+) -> tuple[Vectors, Vectors]:
+    """The negated words' BM25 by candidate and Field, and their share of each name."""
+    if negated is None:
+        nothing = np.zeros((len(candidates), len(Field)), dtype=np.float32)
+        return nothing, nothing[:, Field.NAME_SHARE]
+    by_term = snapshot.lexical.scores(negated.terms, candidates)
+    bm25 = _sum_over_terms(negated.weights, by_term)[:, 0].T
+    return bm25, by_term[:, :, Field.NAME_SHARE].sum(axis=0)
+
+
+def _meaning_features(similarities: Similarities, context: int) -> dict[str, Vectors]:
+    text = similarities.text
+    behind = text - text.max(axis=1, keepdims=True)
+    is_taught = similarities.example_count > 0
     return {
         "text": text,
         "text_behind": behind,
         "text_behind_whole": behind[0],
-        "text_behind_last": behind[-1],
-        "words": words,
-        "words_share": words_share,
-        "words_share_whole": words_share[0],
-        "name_words": lexical[Field.NAME],
-        "purpose_words": lexical[Field.PURPOSE],
-        "parameter_words": lexical[Field.PARAMETERS],
-        # Examples count only by how far they beat the tool's own text, so having some is no advantage in itself.
-        "example_count": signals[Signal.EXAMPLE_COUNT],
-        "example_nearest": (signals[Signal.NEAREST_EXAMPLE] - text) * taught,
-        "example_mean": (signals[Signal.MEAN_EXAMPLE] - text) * taught,
-        "example_words": lexical[Field.EXAMPLES],
+        "text_behind_context": behind[context],
+        # Examples count by how far they beat the tool's own text, so having some gains nothing.
+        "example_count": similarities.example_count,
+        "example_nearest": (similarities.nearest_example - text) * is_taught,
+        "example_mean": (similarities.mean_example - text) * is_taught,
     }
 
 
-def _gate_features(
-    views: Views, pairs: dict[str, Vectors], vectors: Vectors
-) -> dict[str, list[float]]:
-    count = len(views.kinds)
-    leaders = [sorted(row)[-8:] for row in pairs["text"].tolist()]
-    best = [row[-1] for row in leaders]
-    size = [math.log(width(text) + 5) for text in views.texts]
+def _word_features(bm25: Vectors) -> dict[str, Vectors]:
+    words = bm25[Field.ALL]
+    share_of_best = words / (words.max(axis=1, keepdims=True) + 0.05)
     return {
-        "is_clause": [kind is Kind.CLAUSE for kind in views.kinds],
-        "is_conversation": [kind is Kind.CONVERSATION for kind in views.kinds],
-        "has_conversation": [views.kinds[-1] is Kind.CONVERSATION] * count,
-        "clauses": [math.log1p(views.kinds.count(Kind.CLAUSE))] * count,
-        "size": size,
-        "whole_size": size[:1] * count,
-        "best": best,
-        "whole_best": best[:1] * count,
-        "last_best": best[-1:] * count,
-        "best_lead": [row[-1] - sum(row) / len(row) for row in leaders],
-        "best_words": pairs["words"].max(axis=1).tolist(),
-        "best_example": (pairs["text_behind"] + pairs["example_nearest"]).max(axis=1).tolist(),
-        "like_whole": (vectors @ vectors[0]).tolist(),
+        "words": words,
+        "words_share": share_of_best,
+        "words_share_whole": share_of_best[0],
+        "name_words": bm25[Field.NAME],
+        "purpose_words": bm25[Field.PURPOSE],
+        "parameter_words": bm25[Field.PARAMETERS],
+        "example_words": bm25[Field.EXAMPLES],
     }
 
 
-def _called(snapshot: Snapshot, turns: Sequence[Sequence[str]]) -> list[int]:
-    names = dict.fromkeys(name for turn in turns for name in turn)
-    return snapshot.positions_of(tool for name in names for tool in snapshot.called(name))
+def _view_features(
+    snapshot: Snapshot, query: Query, pairs: dict[str, Vectors], similarities: Similarities
+) -> dict[str, ArrayLike]:
+    """What the ranker weighs a view by, and judges from whether any tool fits."""
+    views = query.views
+    leaders = np.sort(pairs["text"], axis=1)[:, -_LEADERS:]
+    best = leaders[:, -1]
+    sizes = [math.log(width(text) + 5) for text in views.texts]
+    features: dict[str, ArrayLike] = {
+        "has_conversation": Kind.CONVERSATION in views.kinds,
+        "has_step": Kind.STEP in views.kinds,
+        "clause_count": math.log1p(views.kinds.count(Kind.CLAUSE)),
+        "sentence_count": math.log1p(views.kinds.count(Kind.SENTENCE)),
+        "need_likelihood": np.log(np.maximum(views.likelihoods, 1e-3)),
+        "size": sizes,
+        "whole_size": sizes[0],
+        "best": best,
+        "whole_best": best[0],
+        "context_best": best[views.context],
+        "best_behind": best - best.max(),
+        "best_lead": best - leaders.sum(axis=1) / leaders.shape[1],
+        "best_words": pairs["words"].max(axis=1),
+        "best_name_share": pairs["name_share"].max(axis=1),
+        "best_example": (pairs["text_behind"] + pairs["example_nearest"]).max(axis=1),
+        "like_whole": query.vectors @ query.vectors[0],
+        "like_no_tool": similarities.no_tool,
+        "like_background": similarities.background,
+        "whole_like_background": similarities.background[0],
+        "is_multilingual": query.index.encoder is not snapshot.setup.encoder,
+        "taught_share": snapshot.taught_share,
+    }
+    for kind in set(views.kinds):
+        features[_KIND_FEATURES[kind]] = [each is kind for each in views.kinds]
+    return _ABSENT_KINDS | features
+
+
+_KIND_FEATURES = {kind: f"is_{kind.name.lower()}" for kind in Kind}
+_ABSENT_KINDS: dict[str, ArrayLike] = dict.fromkeys(_KIND_FEATURES.values(), 0.0)

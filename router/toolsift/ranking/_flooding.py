@@ -1,45 +1,62 @@
-"""Keep one source from filling the list, as one with hundreds of near-identical or keyword-stuffed tools would."""
+"""Keep one source from filling the list with near-identical or keyword-stuffed tools."""
 
 import numpy as np
 
 from toolsift.encoding import Vectors
-from toolsift.ranking._lexical import Mask, Positions
+from toolsift.ranking._arrays import Mask, Positions, best_first
 from toolsift.ranking._snapshot import Snapshot
+from toolsift.ranking._vector_index import VectorIndex
 
-_CROWDING = (
-    0.8  # One source's share of the candidates at which the others get a search of their own.
-)
-_CROWD = 8  # A crowd is more than this many like candidates.
-# Honest APIs have large families of short, close texts, which must be left alone. Stuffing takes many words.
-_IDENTICAL, _STUFFED, _WORDY = 0.9, 0.42, 220
+# One source's share of the candidates at which the others get a search of their own.
+_DOMINANT_SHARE = 0.8
+# A flood is more than this many like candidates from one source.
+_FLOOD_SIZE = 8
+# Honest APIs have large families of short, close texts, which must be left alone. Stuffing takes
+# many words, so only wordy tools count as alike at the lower cosine.
+_IDENTICAL_COSINE = 0.9
+_STUFFED_COSINE = 0.42
+_WORDY_WIDTH = 220
 _DISCOUNT = 0.03
 
 
-def crowded_out(snapshot: Snapshot, found: Positions, allowed: Mask | None) -> Mask | None:
-    """The other sources' tools, if one source has nearly all the candidates."""
+def other_sources(snapshot: Snapshot, found: Positions, allowed: Mask | None) -> Mask | None:
+    """The allowed tools of the other sources, if one source has nearly all that were found."""
     if snapshot.source_count < 2:
         return None
     counts = np.bincount(snapshot.sources[found])
-    if counts[leader := counts.argmax()] < _CROWDING * len(found):
+    leader = counts.argmax()
+    if counts[leader] < _DOMINANT_SHARE * len(found):
         return None
     others: Mask = snapshot.sources != leader
-    return others if allowed is None else others & allowed
+    if allowed is not None:
+        others &= allowed
+    return others
 
 
-def share_fairly(snapshot: Snapshot, tools: Positions, scores: Vectors) -> Vectors:
-    """Discount all but the best of a crowd of like tools from one source. The order within a source is kept."""
+def discount_floods(
+    snapshot: Snapshot, index: VectorIndex, candidates: Positions, scores: Vectors
+) -> Vectors:
+    """Discount all but the best tool of each flood. The order within a source is kept."""
     if snapshot.source_count < 2:
         return scores
-    order = (-scores).argsort(kind="stable")
-    sources, ranked = snapshot.sources[tools[order]], scores[order]
-    for source in (np.bincount(sources) > _CROWD).nonzero()[0].tolist():
-        own = (sources == source).nonzero()[0]
-        members = tools[order[own]]
-        wordy = snapshot.widths[members] > _WORDY
-        alike = snapshot.likeness(members) > np.where(wordy[:, None] & wordy, _STUFFED, _IDENTICAL)
-        if (crowded := alike.sum(axis=1) > _CROWD).any():
-            repeats = crowded & (alike.argmax(axis=1) < np.arange(len(own)))
-            ranked[own[::-1]] = np.sort(np.where(repeats, _DISCOUNT * ranked[own], ranked[own]))
-    shared = np.empty_like(scores)
-    shared[order] = ranked / ranked.sum()
-    return shared
+    order = best_first(scores)
+    sources = snapshot.sources[candidates[order]]
+    discounted = scores.copy()
+    for source in np.flatnonzero(np.bincount(sources) > _FLOOD_SIZE).tolist():
+        own = order[sources == source]
+        is_repeat = _repeats(snapshot, index, candidates[own])
+        if is_repeat.any():
+            lowered = np.where(is_repeat, _DISCOUNT * scores[own], scores[own])
+            discounted[own] = np.sort(lowered)[::-1]
+    return np.asarray(discounted / discounted.sum())
+
+
+def _repeats(snapshot: Snapshot, index: VectorIndex, ranked: Positions) -> Mask:
+    """Which of one source's tools, best first, are in a flood and like a better one."""
+    vectors = index.tool_vectors(ranked)
+    is_wordy = snapshot.widths[ranked] > _WORDY_WIDTH
+    threshold = np.where(is_wordy[:, None] & is_wordy, _STUFFED_COSINE, _IDENTICAL_COSINE)
+    alike = vectors @ vectors.T > threshold
+    in_flood = alike.sum(axis=1) > _FLOOD_SIZE
+    has_better_twin = alike.argmax(axis=1) < np.arange(len(ranked))
+    return np.asarray(in_flood & has_better_twin)

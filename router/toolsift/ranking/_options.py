@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 from toolsift._arguments import require_count
 from toolsift._errors import RequestError
 from toolsift.catalog import Rules, Tool, ToolFilter
-from toolsift.ranking._lexical import Mask
+from toolsift.ranking._arrays import Mask
 from toolsift.ranking._snapshot import Snapshot
 
 
@@ -18,7 +18,8 @@ class Options(TypedDict, total=False):
         k: Exactly this many tools, or all that are permitted if there are fewer. The default is
             5 to 10.
         budget: The most schema tokens to return.
-        always: Tools to include whatever the request. They count towards `k` and `budget`.
+        always: Tools to include whatever the request. They count towards `budget`, and towards `k`
+            if it is given.
         allow: Only these tools: names, globs, "tag:x", "source:x" or predicates on a Tool.
         deny: Never these tools, in the same forms.
     """

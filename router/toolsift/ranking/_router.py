@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Unpack
 
+import numpy as np
+
 from toolsift._cache import cache_folder
 from toolsift._errors import EncoderError, RequestError, SuiteError
 from toolsift.catalog import Catalog, Exporter, Tool
@@ -21,9 +23,10 @@ from toolsift.encoding import (
 )
 from toolsift.examples import Example, ExampleFile, Examples, read_examples
 from toolsift.messages import Request, RequestLike, read_request
+from toolsift.ranking._cut import prerequisites_of
 from toolsift.ranking._indexed_tool import estimate_tokens
 from toolsift.ranking._options import Options, ResolvedOptions, resolve_options
-from toolsift.ranking._select import prerequisites_of, select
+from toolsift.ranking._select import NEAR_MISSES, select
 from toolsift.ranking._selection import Selection
 from toolsift.ranking._snapshot import Learned, Setup, Snapshot
 
@@ -125,15 +128,12 @@ class Router:
             self.select(greeting)
 
     def tool_vectors(self) -> list[tuple[list[Tool], Vectors]]:
-        """The tools that each encoder reads, with their unit vectors. Those of two encoders cannot be compared."""
+        """The tools with their unit vectors, from the encoder that reads the catalog."""
         snapshot = self._snapshot
-        return [
-            (
-                [snapshot.entries[at].tool for at in space.positions.tolist()],
-                space.tool_vectors(space.positions),
-            )
-            for space in snapshot.spaces(readable=True)
-        ]
+        if not snapshot.tools:
+            return []
+        vectors = snapshot.vectors.default.tool_vectors(np.arange(len(snapshot.tools)))
+        return [(list(snapshot.catalog), vectors)]
 
     @property
     def encoder_name(self) -> str:
@@ -145,14 +145,20 @@ class Router:
         twin._snapshot, twin._updating = self._snapshot, threading.Lock()
         return twin
 
-    # The next five serve the other packages, which read a request and resolve options once and use
+    # The next six serve the other packages, which read a request and resolve options once and use
     # them often. Positions hold for one state of the catalog, so call these on a `frozen` router.
 
     def resolve_options(self, options: Options, *, check: bool = True) -> ResolvedOptions:
         return resolve_options(self._snapshot, options, check=check)
 
-    def rank(self, request: Request, options: ResolvedOptions) -> Selection:
-        return select(self._snapshot, request, options)
+    def rank(
+        self, request: Request, options: ResolvedOptions, *, near_misses: int = NEAR_MISSES
+    ) -> Selection:
+        return select(self._snapshot, request, options, near_misses)
+
+    def named_in(self, text: str) -> list[Tool]:
+        """The tools whose names a text writes as code, such as `list_tags` or help()."""
+        return [self.tool_at(position) for position in self._snapshot.named_in(text)]
 
     def prerequisites(self, tool: Tool, options: ResolvedOptions) -> list[Tool]:
         """The permitted tools that a tool `requires`, directly or not."""
@@ -160,7 +166,7 @@ class Router:
         return [self.tool_at(position) for position in positions]
 
     def tool_at(self, position: int) -> Tool:
-        return self._snapshot.entries[position].tool
+        return self._snapshot.tools[position].tool
 
     def position_of(self, tool: Tool) -> int | None:
         return self._snapshot.position.get(tool.id)

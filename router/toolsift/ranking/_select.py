@@ -1,59 +1,36 @@
-"""One selection, from request to result: rank, cut and explain."""
+"""One selection, from request to result: score, cut and explain."""
 
-from collections.abc import Iterable
-
-import numpy as np
-
-from toolsift._text import clip
 from toolsift.messages import Request
-from toolsift.ranking._features import Evidence, gather
-from toolsift.ranking._flooding import share_fairly
-from toolsift.ranking._indexed_tool import identifiers_in
+from toolsift.ranking._arrays import best_first
+from toolsift.ranking._cut import MOST, cut
+from toolsift.ranking._focus import marked_request
 from toolsift.ranking._options import ResolvedOptions
-from toolsift.ranking._ranker import Verdict, judge
+from toolsift.ranking._reasons import reasons_for
+from toolsift.ranking._scoring import score
 from toolsift.ranking._selection import Pick, Selection
 from toolsift.ranking._snapshot import Snapshot
-from toolsift.ranking._views import Kind
 
-FEWEST, MOST = 5, 10
-_NEAR_MISSES = 5
+NEAR_MISSES = 5
 _MOST_NAMED = 200
+# A result is someone else's text, so the names in it and in a reply can add only this many tools.
+MOST_MENTIONED = 3
 
 
-def select(snapshot: Snapshot, request: Request, options: ResolvedOptions) -> Selection:
+def select(
+    snapshot: Snapshot,
+    request: Request,
+    options: ResolvedOptions,
+    near_miss_count: int = NEAR_MISSES,
+) -> Selection:
     picks: list[Pick] = []
-    misses: list[Pick] = []
-    confidence, tokens = 0.0, 0
-    if snapshot.entries and (options.allowed is None or options.allowed.any()):
-        mentioned = (
-            tool
-            for word in identifiers_in(request.latest)
-            for tool in snapshot.catalog.matching(word)
-        )
-        named = list(filter(options.allows, snapshot.positions_of(mentioned)))[-_MOST_NAMED:]
-        evidence = gather(
-            snapshot,
-            request,
-            allowed=options.allowed,
-            depth=options.k or MOST,
-            wanted=[*options.always, *named],
-        )
-        verdict = judge(evidence)
-        totals = share_fairly(snapshot, evidence.tools, verdict.votes.sum(axis=0))
-        order = (-totals).argsort(kind="stable")
-        scores = dict(zip(evidence.tools[order].tolist(), totals[order].tolist(), strict=True))
-        chosen = _cut(snapshot, scores, verdict.cut, named, options)
-        kept = [position for position in scores if position in chosen]
-        kept += [position for position in chosen if position not in scores]
-        listed = kept + [position for position in scores if position not in chosen][:_NEAR_MISSES]
-        for position, reason in zip(listed, _reasons(evidence, verdict, listed), strict=True):
-            tool = snapshot.entries[position].tool
-            pick = Pick(tool, tool.name, scores.get(position, 0.0), chosen.get(position) or reason)
-            (picks if position in chosen else misses).append(pick)
-        confidence, tokens = verdict.confidence, int(snapshot.tokens[kept].sum())
+    near_misses: list[Pick] = []
+    confidence = 0.0
+    if snapshot.tools and (options.allowed is None or options.allowed.any()):
+        picks, near_misses, confidence = _rank(snapshot, request, options, near_miss_count)
+    tokens = sum(snapshot.tools[snapshot.position[pick.tool.id]].tokens for pick in picks)
     return Selection(
         picks=tuple(picks),
-        near_misses=tuple(misses),
+        near_misses=tuple(near_misses),
         confidence=confidence,
         tokens=tokens,
         tokens_saved=options.permitted_tokens - tokens,
@@ -62,88 +39,47 @@ def select(snapshot: Snapshot, request: Request, options: ResolvedOptions) -> Se
     )
 
 
-def _cut(
-    snapshot: Snapshot,
-    scores: dict[int, float],
-    cut: float,
-    named: list[int],
-    options: ResolvedOptions,
-) -> dict[int, str]:
-    """The positions to return, each with the rule that put it there, if one did. `scores` is in rank order."""
-    chosen = dict.fromkeys(options.always, "always included")
-    for position in options.always:
-        chosen = prerequisites_of(snapshot, position, options) | chosen
-    room = options.k or MOST
-    spare = (
-        np.inf if options.budget is None else options.budget - snapshot.tokens[list(chosen)].sum()
+def named_by_user(snapshot: Snapshot, request: Request, options: ResolvedOptions) -> list[int]:
+    named = snapshot.named_in(marked_request(request.latest) or request.latest)
+    return [position for position in named if options.allows(position)][-_MOST_NAMED:]
+
+
+def mentioned_since(snapshot: Snapshot, request: Request, options: ResolvedOptions) -> list[int]:
+    """The tools that the last reply or the last result names, and that are yet to be called."""
+    # A result from before the user's latest turn has been answered already.
+    result = request.result if request.called[0] else ""
+    text = f"{request.plan or request.reply}\n{result}"
+    if not text.strip():
+        return []
+    called = snapshot.called(request.called[0])
+    named = snapshot.named_in(text)
+    return [each for each in named if options.allows(each) and each not in called][:MOST_MENTIONED]
+
+
+def _rank(
+    snapshot: Snapshot, request: Request, options: ResolvedOptions, near_miss_count: int
+) -> tuple[list[Pick], list[Pick], float]:
+    """The picks, the near misses and the confidence, where at least one tool is permitted."""
+    named = named_by_user(snapshot, request, options)
+    mentioned = mentioned_since(snapshot, request, options)
+    depth = options.k or MOST + len(options.always)
+    scored = score(snapshot, request, options.allowed, depth, [*options.always, *named, *mentioned])
+    order = best_first(scored.scores)
+    scores = dict(
+        zip(scored.candidates[order].tolist(), scored.scores[order].tolist(), strict=True)
     )
-    queue: Iterable[int] = scores
-    if named:
-        # The best tool keeps its place when a paste names more tools than there is room for.
-        first = [position for position in scores if position in named]
-        best = [next(iter(scores))] if len(first) > max(1, room - len(chosen) - 1) else []
-        queue = dict.fromkeys([*best, *first, *scores])
-    leading = True
-    for position in queue:
-        optional = options.k is None and position not in named and not leading
-        if len(chosen) >= room or (optional and len(chosen) >= FEWEST and scores[position] < cut):
-            break
-        group = {position: "named in the request" if position in named else ""}
-        group |= prerequisites_of(snapshot, position, options)
-        new = [member for member in group if member not in chosen]
-        if len(new) > room - len(chosen):
-            if not leading and options.k is None:
-                continue
-            new = new[: room - len(chosen)]
-        if (cost := sum(snapshot.entries[member].tokens for member in new)) <= spare:
-            spare -= cost
-            chosen |= {member: group[member] for member in new}
-        elif chosen:
-            room -= 1  # The place is not handed down the list to whatever happens to be small.
-        leading = False
-    return chosen
 
+    chosen = cut(snapshot, scores, scored.cut, options, named, mentioned)
+    kept = [position for position in scores if position in chosen]
+    # A prerequisite may have been no candidate, and then has no score.
+    kept += [position for position in chosen if position not in scores]
+    left_out = [position for position in scores if position not in chosen][:near_miss_count]
 
-def prerequisites_of(snapshot: Snapshot, position: int, options: ResolvedOptions) -> dict[int, str]:
-    found: dict[int, str] = {}
-    waiting = [snapshot.entries[position].tool]
-    for tool in waiting:
-        for needed in snapshot.catalog.prerequisites(tool) if tool.requires else ():
-            if (
-                (at := snapshot.position[needed.id]) != position
-                and at not in found
-                and options.allows(at)
-            ):
-                found[at] = f"needed by {tool.name}"
-                waiting.append(needed)
-    return found
-
-
-def _reasons(evidence: Evidence, verdict: Verdict, positions: list[int]) -> list[str]:
-    columns = evidence.tools.searchsorted(positions).clip(max=len(evidence.tools) - 1)
-    views = verdict.votes[:, columns].argmax(axis=0)
-    by_example = np.asarray(evidence.pairs["example_nearest"])[views, columns].tolist()
-    reasons = []
-    for index, (view, matches) in enumerate(
-        zip(views.tolist(), evidence.matches[:, columns].T.tolist(), strict=True)
-    ):
-        kind = evidence.views.kinds[view]
-        if kind is Kind.CONVERSATION:
-            reason = (
-                "just used" if positions[index] in evidence.called else "fits the earlier turns"
-            )
-        else:
-            reason = "like its examples" if by_example[index] > 0.05 else "similar meaning"
-            if kind is Kind.CLAUSE:
-                reason += f' for "{clip(evidence.views.texts[view], 48).strip(",.;，。")}"'
-        words = sorted(
-            [
-                (-score, word)
-                for score, word in zip(matches, evidence.words, strict=True)
-                if score > 0.05
-            ]
+    listed = kept + left_out
+    picks = []
+    for position, reason in zip(listed, reasons_for(snapshot, scored, listed), strict=True):
+        tool = snapshot.tools[position].tool
+        picks.append(
+            Pick(tool, tool.name, scores.get(position, 0.0), chosen.get(position) or reason)
         )
-        reasons.append(
-            f"{reason}; matches {', '.join(word for _, word in words[:3])}" if words else reason
-        )
-    return reasons
+    return picks[: len(kept)], picks[len(kept) :], scored.votes.confidence

@@ -1,87 +1,95 @@
 """A catalog with its examples and indexes. A search reads one snapshot; an update builds the next."""
 
-import threading
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
 
 from toolsift._lru import LRUCache
-from toolsift.catalog import Catalog, Exporter, Tool, ToolFilter
+from toolsift.catalog import Catalog, Effect, Exporter, Tool, ToolFilter, ToolId
 from toolsift.encoding import Encoder, Vectors, VectorStore
-from toolsift.ranking._indexed_tool import Entry
-from toolsift.ranking._lexical import LexicalIndex, Mask, Positions
-from toolsift.ranking._terms import term_list
-from toolsift.ranking._vector_index import Space, reads
+from toolsift.ranking._arrays import Mask, Positions, best_first
+from toolsift.ranking._identifiers import identifiers_in
+from toolsift.ranking._indexed_tool import IndexedTool
+from toolsift.ranking._languages import VectorIndexes
+from toolsift.ranking._lexical import LexicalIndex
+from toolsift.ranking._lookups import Lookups
+from toolsift.ranking._popularity import expected_popularity
+from toolsift.ranking._vector_index import reads
 
-Learned = Mapping[tuple[str, str], tuple[str, ...]]
+Learned = Mapping[ToolId, tuple[str, ...]]
+
 _FILTERS_KEPT = 64
-_ODD_SHARE = 0.05  # This few doubtful tools in an English catalog are taken for English too.
+# A passage has up to nine vectors, so this is 7 MB at most with the default encoders.
+_PASSAGES_KEPT = 512
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What stays the same from one snapshot to the next. `fallback` takes the text that `encoder` cannot read."""
+    """What stays the same from one snapshot to the next.
+
+    Attributes:
+        passages: The vectors of recent requests, which each later step of a task reads again.
+    """
 
     encoder: Encoder
-    fallback: Callable[[], Encoder]
+    multilingual_encoder: Callable[[], Encoder]
     store: VectorStore | None
     count_tokens: Callable[[str], int]
     estimates_tokens: bool
+    passages: LRUCache[Hashable, Vectors] = field(default_factory=lambda: LRUCache(_PASSAGES_KEPT))
 
 
 class Snapshot:
+    """Immutable once built. Its arrays have one value for each tool, in the catalog's order.
+
+    Attributes:
+        sources: A number for each tool's source.
+        groups: A number for each tool's server: its source, or else the prefix of its name.
+        redirects: From a tool to those that its boundary names instead.
+    """
+
     def __init__(
         self, catalog: Catalog, learned: Learned, setup: Setup, previous: "Snapshot | None" = None
     ) -> None:
-        self.catalog, self.learned, self.setup = catalog, learned, setup
-        kept = {entry.tool.id: entry for entry in previous.entries} if previous else {}
-        readable = partial(reads, setup.encoder)
-        self.entries: list[Entry] = []
-        self.position: dict[tuple[str, str], int] = {}
-        for position, tool in enumerate(catalog):
-            entry, examples = kept.get(key := tool.id), learned.get(key, ())
-            if entry is None or entry.tool is not tool or entry.learned != examples:
-                entry = Entry(tool, examples, readable, setup.count_tokens)
-            self.entries.append(entry)
-            self.position[key] = position
-        self.tokens = np.array([entry.tokens for entry in self.entries], dtype=np.int64)
-        self.taught_share = sum(bool(entry.examples) for entry in self.entries) / max(
-            1, len(self.entries)
-        )
-        numbers: dict[str, int] = {}
-        self.sources = np.array(
-            [numbers.setdefault(tool.source, len(numbers)) for tool in catalog], dtype=np.int32
-        )
-        self.widths = np.array([entry.width for entry in self.entries])
-        self.source_count = len(numbers)
-        self._filters: LRUCache[object, tuple[Mask | None, int]] = LRUCache(_FILTERS_KEPT)
-        self.lexical = LexicalIndex([entry.terms for entry in self.entries])
+        self.catalog = catalog
+        self.learned = learned
+        self.setup = setup
+        self.tools = _index_tools(catalog, learned, setup, previous)
+        self.position = {tool.id: position for position, tool in enumerate(catalog)}
 
-        self.bounded = np.array([bool(entry.boundary) for entry in self.entries], dtype=bool)
-        self.referrals: dict[int, list[int]] = {}  # From a tool to those that its boundary names.
-        for position, entry in enumerate(self.entries):
-            for name in entry.refers_to:
-                for other in catalog.matching(name):
-                    if other.source == entry.tool.source and other is not entry.tool:
-                        self.referrals.setdefault(position, []).append(self.position[other.id])
-        is_readable = np.array([entry.readable for entry in self.entries], dtype=bool)
-        odd = [self.entries[position] for position in np.flatnonzero(~is_readable)]
-        if len(odd) <= _ODD_SHARE * len(self.entries) and all(entry.doubtful for entry in odd):
-            is_readable[:] = True
-        self._readable, unreadable = np.flatnonzero(is_readable), np.flatnonzero(~is_readable)
-        self._native: Space | None = self._space(
-            self._readable, False, previous._native if previous else None
+        self.tokens = np.array([tool.tokens for tool in self.tools], dtype=np.int64)
+        self.widths = np.array([tool.width for tool in self.tools])
+        self.has_boundary = np.array([bool(tool.boundary) for tool in self.tools], dtype=bool)
+        self.reads = self._has_effect(Effect.READS)
+        self.writes = self._has_effect(Effect.WRITES)
+        self.destroys = self._has_effect(Effect.DESTROYS)
+        taught_count = sum(bool(tool.examples) for tool in self.tools)
+        self.taught_share = taught_count / max(1, len(self.tools))
+        self.sources = _numbered(tool.source for tool in catalog)
+        self.source_count = int(self.sources.max(initial=-1)) + 1
+        self.groups = self.sources
+        if self.source_count == 1:
+            self.groups = _numbered(tool.prefix for tool in self.tools)
+        self.group_sizes = np.bincount(self.groups)
+        self.redirects = self._find_redirects()
+
+        self.lexical = LexicalIndex([tool.terms for tool in self.tools])
+        self.popularity = expected_popularity(self.lexical)
+        self.by_popularity = best_first(self.popularity)
+        may_read = ~(self.writes | self.destroys)
+        self.lookups = Lookups(
+            catalog, self.tools, self.position, self.lexical, may_read, self.groups
         )
-        self._foreign: Space | None = self._space(
-            unreadable, True, previous._foreign if previous else None
+        self.vectors: VectorIndexes = VectorIndexes(
+            self.tools,
+            setup.encoder,
+            setup.multilingual_encoder,
+            setup.store,
+            previous.vectors if previous else None,
         )
-        # The readable tools are needed in the fallback's space too, but only once a request needs the fallback.
-        self._crossing = threading.Lock()
-        self._crossed: Space | None = None
-        if previous and previous._crossed:
-            self._crossed = self._space(self._readable, True, previous._crossed)
+        self._filters: LRUCache[object, tuple[Mask | None, int]] = LRUCache(_FILTERS_KEPT)
 
     @cached_property
     def exporter(self) -> Exporter:
@@ -96,6 +104,24 @@ class Snapshot:
         key = (rules.allow, rules.deny, check)
         return self._filters.get(key) or self._filters.put(key, self._apply(rules, check))
 
+    def positions_of(self, tools: Iterable[Tool]) -> list[int]:
+        return [self.position[tool.id] for tool in tools]
+
+    def called(self, names: Iterable[str]) -> list[int]:
+        """The tools that a model means by these names, be they the catalog's or a provider's."""
+        positions = []
+        for name in names:
+            tool = self.exporter.find(name)
+            positions += self.positions_of([tool] if tool else self.catalog.matching(name))
+        return list(dict.fromkeys(positions))
+
+    def named_in(self, text: str) -> list[int]:
+        """The tools whose names a text writes as code."""
+        positions = []
+        for name in identifiers_in(text):
+            positions += self.positions_of(self.catalog.matching(name))
+        return list(dict.fromkeys(positions))
+
     def _apply(self, rules: ToolFilter, check: bool) -> tuple[Mask | None, int]:
         positions = rules.permitted(self.catalog, check=check)
         if positions is None:
@@ -104,46 +130,37 @@ class Snapshot:
         allowed[np.fromiter(positions, np.int64, len(positions))] = True
         return allowed, int(self.tokens[allowed].sum())
 
-    def reads(self, text: str) -> bool:
-        """Whether the main encoder can read a request. The jargon of a catalog that it reads does not count."""
-        if reads(self.setup.encoder, text):
-            return True
-        if self._foreign or not text.isascii():
-            return False
-        strange = [word for word in text.split() if not self.lexical.has_all(term_list(word))]
-        return not strange or reads(self.setup.encoder, " ".join(strange))
+    def _has_effect(self, effect: Effect) -> Mask:
+        return np.array([tool.effect is effect for tool in self.tools], dtype=bool)
 
-    def spaces(self, *, readable: bool) -> list[Space]:
-        """Spaces that hold each tool once, for a request that the main encoder can or cannot read."""
-        if not readable:
-            with self._crossing:
-                self._crossed = self._crossed or self._space(self._readable, True, None)
-        return [
-            space for space in (self._native if readable else self._crossed, self._foreign) if space
-        ]
+    def _find_redirects(self) -> dict[int, list[int]]:
+        redirects: dict[int, list[int]] = {}
+        for position in np.flatnonzero(self.has_boundary).tolist():
+            indexed = self.tools[position]
+            for name in indexed.refers_to:
+                for other in self.catalog.matching(name):
+                    if other.source == indexed.tool.source and other is not indexed.tool:
+                        redirects.setdefault(position, []).append(self.position[other.id])
+        return redirects
 
-    def likeness(self, positions: Positions) -> Vectors:
-        """The cosine between each two tools, or zero where different encoders read them."""
-        spaces = self.spaces(readable=True)
-        if len(spaces) == 1:
-            vectors = spaces[0].tool_vectors(positions)
-            return vectors @ vectors.T
-        cosines = np.zeros((len(positions), len(positions)), dtype=np.float32)
-        for space in spaces:
-            held = space.holds(positions).nonzero()[0]
-            vectors = space.tool_vectors(positions[held])
-            cosines[held[:, None], held] = vectors @ vectors.T
-        return cosines
 
-    def positions_of(self, tools: Iterable[Tool]) -> list[int]:
-        return [self.position[tool.id] for tool in tools]
+def _index_tools(
+    catalog: Catalog, learned: Learned, setup: Setup, previous: Snapshot | None
+) -> list[IndexedTool]:
+    """Work out the tools that are new or changed, and keep the rest from the previous snapshot."""
+    kept = {indexed.tool.id: indexed for indexed in previous.tools} if previous else {}
+    is_readable = partial(reads, setup.encoder)
+    tools = []
+    for tool in catalog:
+        indexed = kept.get(tool.id)
+        examples = learned.get(tool.id, ())
+        if indexed is None or indexed.tool is not tool or indexed.learned != examples:
+            indexed = IndexedTool(tool, examples, is_readable, setup.count_tokens)
+        tools.append(indexed)
+    return tools
 
-    def called(self, name: str) -> list[Tool]:
-        """The tools that a name in a conversation may mean, be it the catalog's name or a provider's form of it."""
-        return [tool] if (tool := self.exporter.find(name)) else self.catalog.matching(name)
 
-    def _space(self, positions: Positions, fallback: bool, previous: Space | None) -> Space | None:
-        if not len(positions):
-            return None
-        encoder = self.setup.fallback() if fallback else self.setup.encoder
-        return Space(encoder, self.entries, positions, self.setup.store, previous)
+def _numbered(labels: Iterable[str]) -> Positions:
+    """The same number for the same label, counting from 0."""
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], dtype=np.int64)

@@ -1,137 +1,167 @@
-"""Some of a catalog's tools as one encoder sees them."""
+"""The tools' vectors from one encoder: of their texts, their boundaries and their examples."""
 
 from collections.abc import Sequence
-from enum import IntEnum
+from dataclasses import dataclass
 
 import numpy as np
 
 from toolsift._errors import EncoderError
 from toolsift.encoding import Encoder, Vectors, VectorStore, embed_stored
-from toolsift.ranking._indexed_tool import Entry
-from toolsift.ranking._lexical import Mask, Positions, ranges
+from toolsift.ranking._anchors import BACKGROUND_ANCHOR, NO_TOOL_ANCHOR, UNRELATED
+from toolsift.ranking._arrays import Mask, Positions, ranges
+from toolsift.ranking._indexed_tool import IndexedTool
 from toolsift.ranking._nearest import Nearest
 
-# Encoders differ in the cosine that they give unrelated texts. A request's mean cosine to these is its zero.
-_UNRELATED = (
-    "tune piano: Schedule a piano tuning.",
-    "get tide table: Tide heights for a harbour.",
-    "delete glossary term: Remove a word from the glossary.",
-    "list beehives: Show the hives in an apiary.",
-    "convert knitting pattern: Resize a pattern for another yarn.",
-    "update telescope firmware: Install a new version on the mount.",
-    "search fossils: Find specimens by era.",
-    "create crossword: Build a puzzle from clues.",
-)
+_ANCHORS = (NO_TOOL_ANCHOR, BACKGROUND_ANCHOR)
+_EXAMPLES_COUNTED = 5
 
 
-class Signal(IntEnum):
-    """What a space says of a view and a candidate."""
+@dataclass(frozen=True)
+class Similarities:
+    """How near each view is to each candidate, as arrays by view and candidate.
 
-    TEXT = 0
-    BOUNDARY = 1
-    NEAREST_EXAMPLE = 2
-    MEAN_EXAMPLE = 3
-    EXAMPLE_COUNT = 4
+    They are cosines, stretched so that 0 is what the encoder gives to unrelated texts.
+
+    Attributes:
+        example_count: By candidate alone, on a log scale.
+        no_tool: By view alone, as `background` is: the similarity to that anchor.
+    """
+
+    text: Vectors
+    boundary: Vectors
+    nearest_example: Vectors
+    mean_example: Vectors
+    example_count: Vectors
+    no_tool: Vectors
+    background: Vectors
 
 
-class Space:
+class VectorIndex:
     """Immutable once built.
 
+    Its rows are each tool's text, then the boundaries, then the examples, then the anchors.
+
     Args:
-        positions: The catalog positions of its tools, ascending.
-        previous: The space that it replaces, whose vectors are reused.
+        previous: The index that it replaces, whose vectors are reused.
     """
 
     def __init__(
         self,
         encoder: Encoder,
-        entries: Sequence[Entry],
-        positions: Positions,
+        tools: Sequence[IndexedTool],
         store: VectorStore | None,
-        previous: "Space | None",
+        previous: "VectorIndex | None",
     ) -> None:
-        self.encoder, self.positions = encoder, positions
-        own = [entries[position] for position in positions.tolist()]
-        size = len(own)
-        # Each tool has two runs of extra texts: its boundary and its examples.
-        runs = [
-            [text for text in texts if reads(encoder, text)] if texts else ()
-            for entry in own
-            for texts in (entry.boundary and [entry.boundary], entry.examples)
-        ]
-        self._texts = [entry.text for entry in own]
-        self._texts += [*(text for run in runs for text in run), *_UNRELATED]
-        known = dict(zip(previous._texts, previous._vectors, strict=True)) if previous else {}
-        known |= embed_stored(encoder, [text for text in self._texts if text not in known], store)
-        try:
-            self._vectors: Vectors = np.array([known[text] for text in self._texts])
-        except ValueError as error:
-            raise _resized(encoder) from error
+        self.encoder = encoder
+        self._texts = [tool.text for tool in tools]
+        self._boundaries = self._add_texts([tool.boundary and (tool.boundary,) for tool in tools])
+        self._examples = self._add_texts([tool.examples for tool in tools])
+        self._texts += [*_ANCHORS, *UNRELATED]
+        self._vectors = self._embed(store, previous)
 
-        self._sizes = np.array([len(run) for run in runs]).reshape(size, 2)
-        self._starts = (size + self._sizes.cumsum()).reshape(size, 2) - self._sizes
-        self._unrelated = self._vectors[-len(_UNRELATED) :].mean(axis=0)
-        tools = self._vectors[:size]
-        self._taught = np.flatnonzero(self._sizes[:, 1])
-        self._means = np.zeros((len(self._taught) + 1, tools.shape[1]), dtype=np.float32)
-        for mean, tool in zip(self._means, self._taught, strict=False):
-            mean += self._vectors[self._starts[tool, 1] :][: self._sizes[tool, 1]].sum(axis=0)
-            mean /= max(float(np.linalg.norm(mean)), 1e-9)
-        self._mean_of = np.full(size, -1)
-        self._mean_of[self._taught] = np.arange(len(self._taught))
-        self._by_text, self._by_example = Nearest(tools), Nearest(self._means[:-1])
+        anchors_end = len(self._texts) - len(UNRELATED)
+        self._unrelated = self._vectors[anchors_end:].mean(axis=0)
+        self._anchor_rows = np.arange(anchors_end - len(_ANCHORS), anchors_end)
+        self._taught = np.flatnonzero(self._examples.sizes)
+        self._example_means = self._mean_of_examples()
+        self._by_text = Nearest(self._vectors[: len(tools)])
+        self._by_example = Nearest(self._example_means)
 
     def search(self, views: Vectors, depth: int, allowed: Mask | None) -> Positions:
-        """The catalog positions of the tools nearest to each view, by their text and by their examples."""
+        """By view, the tools whose text is nearest, nearest first."""
         if views.shape[1] != self._vectors.shape[1]:
             raise _resized(self.encoder)
-        own = None if allowed is None else allowed[self.positions]
-        found = self._by_text.search(views, depth, own)
-        if len(self._taught):
-            taught = self._by_example.search(
-                views, depth // 2, None if own is None else own[self._taught]
-            )
-            found = np.concatenate([found, self._taught[taught]])
-        return self.positions[found]
+        return self._by_text.search(views, depth, allowed)
+
+    def search_examples(self, views: Vectors, depth: int, allowed: Mask | None) -> Positions:
+        """By view, the tools whose examples are nearest on average."""
+        if allowed is not None:
+            allowed = allowed[self._taught]
+        return self._taught[self._by_example.search(views, depth, allowed)]
 
     def tool_vectors(self, positions: Positions) -> Vectors:
         """A unit vector for each tool's text, less what the encoder gives to unrelated texts."""
-        own = self._vectors.take(self.positions.searchsorted(positions), axis=0) - self._unrelated
+        own = self._vectors.take(positions, axis=0) - self._unrelated
         return np.asarray(own / np.sqrt(np.vecdot(own, own) + 1e-12)[:, None])
 
-    def holds(self, positions: Positions) -> Mask:
-        return np.asarray(
-            self.positions.take(self.positions.searchsorted(positions), mode="clip") == positions
-        )
-
-    def signals(self, views: Vectors, positions: Positions) -> Vectors:
-        """An array of Signal by view by tool, for tools that this space holds."""
-        tools = self.positions.searchsorted(positions)
+    def similarities(self, views: Vectors, candidates: Positions) -> Similarities:
         zero = (views @ self._unrelated)[:, None]
         stretch = 1 / np.maximum(1 - zero, 1e-3)
 
-        def closeness(vectors: Vectors) -> Vectors:
+        def similarity(vectors: Vectors) -> Vectors:
             return np.asarray((views @ vectors.T - zero) * stretch)
 
-        signals = np.zeros((len(Signal), len(views), len(tools)), dtype=np.float32)
-        signals[Signal.TEXT] = closeness(self._vectors.take(tools, axis=0))
-        sizes = self._sizes[tools]
-        holder, run = sizes.nonzero()
-        if len(holder):
-            counts = sizes[holder, run]
-            extras = closeness(self._vectors[ranges(self._starts[tools[holder], run], counts)])
-            signals[Signal.BOUNDARY + run, :, holder] = np.maximum.reduceat(
-                extras, counts.cumsum() - counts, axis=1
-            ).T
-        if len(self._taught):
-            signals[Signal.MEAN_EXAMPLE] = closeness(self._means[self._mean_of[tools]]) * (
-                sizes[:, 1] > 0
-            )
-            signals[Signal.EXAMPLE_COUNT] = np.log1p(np.minimum(sizes[:, 1], 5), dtype=np.float32)
-        return signals
+        def nearest_of(extras: _Extras) -> Vectors:
+            nearest = np.zeros((len(views), len(candidates)), dtype=np.float32)
+            owners = extras.sizes[candidates].nonzero()[0] if extras.total else ()
+            if len(owners):
+                sizes = extras.sizes[candidates[owners]]
+                rows = ranges(extras.starts[candidates[owners]], sizes)
+                each = similarity(self._vectors[rows])
+                nearest[:, owners] = np.maximum.reduceat(each, sizes.cumsum() - sizes, axis=1)
+            return nearest
+
+        rows = np.concatenate([candidates, self._anchor_rows])
+        to_rows = similarity(self._vectors.take(rows, axis=0))
+        example_counts = self._examples.sizes[candidates]
+        mean_example = np.zeros((len(views), len(candidates)), dtype=np.float32)
+        if self._examples.total:
+            taught = example_counts.nonzero()[0]
+            means = self._example_means[self._taught.searchsorted(candidates[taught])]
+            mean_example[:, taught] = similarity(means)
+        return Similarities(
+            text=to_rows[:, : len(candidates)],
+            boundary=nearest_of(self._boundaries),
+            nearest_example=nearest_of(self._examples),
+            mean_example=mean_example,
+            example_count=np.log1p(np.minimum(example_counts, _EXAMPLES_COUNTED), dtype=np.float32),
+            no_tool=to_rows[:, -2],
+            background=to_rows[:, -1],
+        )
+
+    def _add_texts(self, texts_by_tool: Sequence[Sequence[str]]) -> "_Extras":
+        """Give rows to those of each tool's further texts that the encoder can read."""
+        first_row = len(self._texts)
+        sizes = np.zeros(len(texts_by_tool), dtype=np.int64)
+        for position, texts in enumerate(texts_by_tool):
+            if texts:
+                readable = [text for text in texts if reads(self.encoder, text)]
+                sizes[position] = len(readable)
+                self._texts += readable
+        return _Extras(first_row + sizes.cumsum() - sizes, sizes, len(self._texts) - first_row)
+
+    def _embed(self, store: VectorStore | None, previous: "VectorIndex | None") -> Vectors:
+        known: dict[str, Vectors] = {}
+        if previous:
+            known = dict(zip(previous._texts, previous._vectors, strict=True))
+        missing = [text for text in self._texts if text not in known]
+        known.update(embed_stored(self.encoder, missing, store))
+        try:
+            return np.array([known[text] for text in self._texts])
+        except ValueError as error:
+            raise _resized(self.encoder) from error
+
+    def _mean_of_examples(self) -> Vectors:
+        """A unit vector for each tool that has examples."""
+        means = np.zeros((len(self._taught), self._vectors.shape[1]), dtype=np.float32)
+        for row, position in enumerate(self._taught):
+            start = self._examples.starts[position]
+            total = self._vectors[start : start + self._examples.sizes[position]].sum(axis=0)
+            means[row] = total / max(float(np.linalg.norm(total)), 1e-9)
+        return means
+
+
+@dataclass(frozen=True)
+class _Extras:
+    """Where each tool's further texts of one kind are: its first row, and how many."""
+
+    starts: Positions
+    sizes: Positions
+    total: int
 
 
 def reads(encoder: Encoder, text: str) -> bool:
+    """An encoder that has no `reads` method reads everything."""
     check = getattr(encoder, "reads", None)
     return check is None or bool(check(text))
 

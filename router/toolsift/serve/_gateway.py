@@ -141,8 +141,11 @@ class Gateway:
 
     def _found(self, key: Key, arguments: Json) -> Json:
         search = self._search(key)
-        tools = search.search(arguments)
+        result = search.result(arguments)
+        tools = result.tools
         found: Json = {"tools": search.describe(tools)}
+        if not result.fits_well:
+            found["note"] = search.poor_fit_note
         for tool, shown in zip(tools, found["tools"], strict=True):
             shown["call_with"] = READ if is_read_only(tool) else CALL if key.write else None
         if key.access == EVERYTHING and (down := self._servers.problems):

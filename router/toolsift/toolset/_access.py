@@ -1,9 +1,8 @@
 """The tools that one caller may use, in one state of a router."""
 
 import hashlib
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -11,21 +10,12 @@ from weakref import WeakKeyDictionary
 from toolsift._errors import RequestError
 from toolsift._lru import LRUCache
 from toolsift.catalog import Exporter, Tool
-from toolsift.messages import Request, read_request
-from toolsift.ranking import Options, Pick, Router
+from toolsift.messages import Request
+from toolsift.ranking import Options, Router, Selection
 
 T = TypeVar("T")
 
 _REMEMBERED_SELECTIONS = 4_096
-
-
-@dataclass(frozen=True)
-class TurnSelection:
-    """A turn's selection. `named` holds the picks that the user asked for by name."""
-
-    picks: tuple[Pick, ...]
-    confidence: float
-    named: tuple[Tool, ...]
 
 
 # Each state of a router has its own Exporter, so an update drops what was selected before it.
@@ -80,19 +70,13 @@ class ToolAccess:
         """All that a tool requires, directly or not."""
         return self.router.prerequisites(tool, self.options)
 
-    def search(self, query: str, count: int) -> list[Tool]:
-        options = replace(self.options, k=count, budget=None, always=[])
-        return self.router.rank(read_request(query), options).tools
+    def ranked(self, request: Request, count: int) -> Selection:
+        """The best `count` permitted tools, whatever `k`, `budget` and `always` are."""
+        return self.router.rank(request, replace(self.options, k=count, budget=None, always=[]))
 
-    def turn_selection(self, request: Request) -> TurnSelection:
-        """The selection for a request, made once."""
-
-        def select() -> TurnSelection:
-            selection = self.router.rank(request, self.options)
-            named = [tool for tool in selection.tools if _is_named(tool, request.latest)]
-            return TurnSelection(selection.picks, selection.confidence, tuple(named))
-
-        return self.cached(fingerprint(repr(request)), select)
+    def likeliest(self, request: Request, count: int) -> list[Tool]:
+        key = b"likeliest" + fingerprint(repr((request, count)))
+        return self.cached(key, lambda: self.ranked(request, count).tools)
 
     def cached(self, key: bytes, make: Callable[[], T]) -> T:
         """What `make` gave for this key, under the same state of the router and the same options."""
@@ -117,9 +101,3 @@ class ToolAccess:
 
 def fingerprint(text: str) -> bytes:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
-
-
-def _is_named(tool: Tool, text: str) -> bool:
-    """Whether the name stands as a word of its own: "research" does not name `search`."""
-    name = re.escape(tool.original_name)
-    return re.search(rf"(?<![A-Za-z0-9_]){name}(?![A-Za-z0-9_])", text) is not None

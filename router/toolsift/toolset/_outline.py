@@ -39,7 +39,7 @@ def outline(schema: Any) -> str:
     return " ".join(filter(None, (shape, compact(rest) if rest or not shape else "", about)))
 
 
-def search_result(described: list[Json], held: Container[str]) -> str:
+def search_result(described: list[Json], held: Container[str], note: str = "") -> str:
     """A tool whose definition the model already has is only named."""
     tools = [
         {"name": each["name"], "see": "above"}
@@ -47,6 +47,8 @@ def search_result(described: list[Json], held: Container[str]) -> str:
         else each | {"parameters": outline(each["parameters"])}
         for each in described
     ]
+    if note:
+        return compact({"tools": tools, "note": note})
     return compact({"tools": tools})
 
 

@@ -12,9 +12,10 @@ from toolsift._json import Json
 from toolsift._text import words_of
 from toolsift.catalog import Rules, Tool
 from toolsift.execution import check_arguments, invalid, read_arguments
-from toolsift.messages import CALL_TOOL, OWN_TOOL_PREFIX, SEARCH_TOOL
+from toolsift.messages import CALL_TOOL, OWN_TOOL_PREFIX, SEARCH_TOOL, RequestLike
 from toolsift.ranking import Router
 from toolsift.toolset._access import ToolAccess
+from toolsift.toolset._finding import SearchResult, find_tools
 
 _FOUND, _MOST_FOUND = 5, 10
 _LONGEST_QUERY = 2_000
@@ -43,6 +44,7 @@ class ToolSearch:
 
     Args:
         provider: Whose form of names and schemas the model sees.
+        context: The conversation so far. A search then favours the task and the sources in use.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class ToolSearch:
         provider: str = "mcp",
         allow: Rules = None,
         deny: Rules = None,
+        context: RequestLike = (),
     ) -> None:
         self._access = (
             router
@@ -59,6 +62,7 @@ class ToolSearch:
             else ToolAccess(router, {"allow": allow, "deny": deny})
         )
         self._provider = provider
+        self._context = context
         self.search_name, self.call_name = pair_names(self._access)
 
     @cached_property
@@ -108,18 +112,27 @@ class ToolSearch:
 
     def search(self, arguments: object) -> list[Tool]:
         """The tools for a call to `search_tools`, best first."""
-        values = {
-            key: value for key, value in read_arguments(arguments).items() if value is not None
-        }
+        return self.result(arguments).tools
+
+    def result(self, arguments: object) -> SearchResult:
+        """The tools for a call to `search_tools`, and whether any fits well."""
+        given = read_arguments(arguments)
+        values = {key: value for key, value in given.items() if value is not None}
         check_arguments(self.search_tool, values)
-        if not (query := values["query"].strip()):
+        query = values["query"].strip()
+        if not query:
             raise invalid(["query: it is empty"])
-        return self.find(query, int(values.get("limit", _FOUND)))
+        return find_tools(self._access, query, int(values.get("limit", _FOUND)), self._context)
 
     def find(self, query: str, count: int) -> list[Tool]:
-        """The best tools for a query. One whose exact name it is comes first."""
-        exact, found = self._access.find(query.strip()), self._access.search(query, count)
-        return list(dict.fromkeys([exact, *found] if exact else found))[:count]
+        """Every tool that a query names, and then the best others, up to `count`."""
+        return find_tools(self._access, query, count, self._context).tools
+
+    @property
+    def poor_fit_note(self) -> str:
+        """What to tell the model beside a result in which nothing fits well."""
+        summary = self._access.cached(b"summary", lambda: _summary(self._access.tools))
+        return f"No tool fits this search well; any that are listed are only the nearest. {summary}"
 
     def describe(self, tools: Iterable[Tool]) -> list[Json]:
         """The name, description and parameters of each tool. A search's result is `{"tools": describe(found)}`."""

@@ -10,8 +10,9 @@ from toolsift.catalog import Catalog, DenyWatch, ToolFilter
 from toolsift.messages import as_dict, as_messages, function_name, read_choice, without_outdated
 from toolsift.ranking import Options, check_options
 from toolsift.toolset._access import ToolAccess
+from toolsift.toolset._replay import MAX_TOOLS, WHOLE_UP_TO, Growth
 from toolsift.toolset._routers import RouterCache
-from toolsift.toolset._working_set import MAX_TOOLS, WHOLE_UP_TO, Growth, derive
+from toolsift.toolset._working_set import derive
 
 _REMEMBERED_RESPONSES = 10_000
 

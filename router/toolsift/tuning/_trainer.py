@@ -1,4 +1,4 @@
-"""Fine-tune a mean-pooling sentence-transformers model to put requests near their tools."""
+"""Fine-tune a base model to put requests near their tools."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -9,60 +9,67 @@ import numpy as np
 
 from toolsift._errors import needs_extra
 from toolsift.encoding import OnnxEncoder, Span, Vectors, load_update, save_update, span_masks
-from toolsift.tuning._lesson import Batch, Lesson
+from toolsift.ranking import BACKGROUND_ANCHOR, NO_TOOL_ANCHOR
+from toolsift.tuning._training_set import Batch, Query, TrainingSet
 
-_ROW, _ROWS = 112, 8  # Tokens in a row, and rows in a pass.
-_WHOLE_SHARE = (
-    0.3  # Of a several-tool request's loss; the rest is on the clause that best fits each tool.
-)
+_ROW_TOKENS = 112
+_ROWS_IN_A_PASS = 8
+# Of the loss of a request for several tools. The rest is on the clause that best fits each tool.
+_WHOLE_SHARE = 0.3
+# Of the loss that puts requests which no tool serves further from the tools than the others.
 _NO_TOOL_WEIGHT = 0.15
+_MASKED = -1e4
 
 
 class Trainer:
-    """An ONNX encoder's twin in sentence-transformers, whose layers can be trained and saved as an update."""
+    """An ONNX encoder's twin in sentence-transformers, whose layers can be trained and saved."""
 
     def __init__(self, encoder: OnnxEncoder) -> None:
         with needs_extra("models"):
             import torch
             from sentence_transformers import SentenceTransformer
 
-        self.model = SentenceTransformer(encoder.base.repository, revision=encoder.base.revision)
-        # Where the processor has bfloat16, it and plain attention together train three times as fast.
-        self._bfloat = self.model.device.type == "cpu" and bool(
-            torch.cpu.get_capabilities().get("avx512_bf16")
+        self._base = encoder.base
+        self.model = SentenceTransformer(
+            self._base.repository,
+            revision=self._base.revision,
+            model_kwargs={"dtype": torch.float32},
         )
-        self.model[0].auto_model.set_attn_implementation("eager")
-        self._weights = dict(self.model[0].auto_model.encoder.named_parameters(prefix="encoder"))
-        self._base = self._values()
-        with torch.no_grad():
-            for name, change in (load_update(encoder.update) if encoder.update else {}).items():
-                self._weights[name].add_(torch.tensor(change, device=self.model.device))
+        self._transformer = self.model[0].auto_model
+        # Where the processor has bfloat16, it and plain attention train three times as fast.
+        has_bfloat = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self._bfloat = self.model.device.type == "cpu" and has_bfloat
+        self._transformer.set_attn_implementation("eager")
+        self._weights = dict(self._transformer.encoder.named_parameters(prefix="encoder"))
+        self._stock_values = self._values()
+        if encoder.update:
+            with torch.no_grad():
+                for name, change in load_update(encoder.update).items():
+                    self._weights[name].add_(torch.tensor(change, device=self.model.device))
 
     def save(self, path: Path, *, share: float = 1.0) -> None:
         """Write `share` of the change from the base model, for `OnnxEncoder(update=path)`."""
-        save_update(
-            {name: share * (value - self._base[name]) for name, value in self._values().items()},
-            path,
-        )
+        changes = {}
+        for name, value in self._values().items():
+            changes[name] = share * (value - self._stock_values[name])
+        save_update(changes, path, base=self._base.name)
 
     def train(
         self,
-        lessons: Sequence[Lesson],
+        training_sets: Sequence[TrainingSet],
         *,
         epochs: int = 1,
         rate: float = 2e-4,
-        scale: float = 20.0,
         tools: int = 40,
-        requests: int = 96,
+        queries: int = 96,
         seed: int = 0,
         on_step: Callable[[int, int, float], None] | None = None,
     ) -> None:
         """Update the layers. The embedding tables stay as they are.
 
         Args:
-            scale: What cosines are multiplied by before the softmax.
             tools: About how many tools of one catalog compete in a step.
-            requests: The most requests in a step.
+            queries: The most queries in a step.
             on_step: Called with the steps done, the steps in all, and the loss.
         """
         import torch
@@ -70,23 +77,23 @@ class Trainer:
         rng = random.Random(seed)
         steps: list[Batch] = []
         for _ in range(epochs):
-            epoch = [batch for lesson in lessons for batch in lesson.batches(tools, requests, rng)]
-            steps += rng.sample(epoch, len(epoch))
-        self.model.eval().requires_grad_(False)  # No dropout: it is slow on a CPU.
+            epoch = [batch for each in training_sets for batch in each.batches(tools, queries, rng)]
+            rng.shuffle(epoch)
+            steps += epoch
+
+        # Eval mode turns dropout off, which is slow on a CPU.
+        self.model.eval().requires_grad_(False)
         weights = [weight.requires_grad_() for weight in self._weights.values()]
         optimizer = torch.optim.AdamW(
             weights, lr=rate, betas=(0.9, 0.98), weight_decay=0.0, fused=True
         )
-        warmup = max(1, len(steps) // 15)
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer,
-            lambda step: min(
-                (step + 1) / warmup, (len(steps) - step) / max(1, len(steps) - warmup)
-            ),
+            optimizer, lambda step: _rate_share(step, len(steps))
         )
         for done, batch in enumerate(steps, 1):
-            loss = self._loss(batch, scale)
-            (loss * min(1.0, 2 * len(batch.pairs) / requests)).backward()
+            loss = self._loss(batch)
+            # A small batch has a noisy gradient, so it counts for less.
+            (loss * min(1.0, 2 * len(batch.queries) / queries)).backward()
             torch.nn.utils.clip_grad_norm_(weights, 3.0)
             optimizer.step()
             schedule.step()
@@ -95,92 +102,120 @@ class Trainer:
                 on_step(done, len(steps), loss.item())
 
     def _values(self) -> dict[str, Vectors]:
-        return {
-            name: weight.detach().cpu().numpy().copy() for name, weight in self._weights.items()
-        }
+        return {name: each.detach().cpu().numpy().copy() for name, each in self._weights.items()}
 
-    def _loss(self, batch: Batch, scale: float) -> Any:
+    def _loss(self, batch: Batch) -> Any:
         import torch
         from torch.nn.functional import softplus
 
-        passages = [(text, ()) for text in batch.documents] + [
-            (pair.text, pair.spans) for pair in batch.pairs
-        ]
+        # The two anchors compete like tools, and are the right answer where no tool is.
+        texts = [*batch.documents, NO_TOOL_ANCHOR, BACKGROUND_ANCHOR]
+        tool_count = len(batch.documents)
+        passages: list[tuple[str, Sequence[Span]]] = [(text, ()) for text in texts]
+        passages += [(query.text, query.spans) for query in batch.queries]
         vectors = self._embed(passages)
-        documents = torch.cat(vectors[: len(batch.documents)])
-        losses, served, unserved = [], [], []
-        for pair, views in zip(batch.pairs, vectors[len(batch.documents) :], strict=True):
-            logits = scale * views @ documents.T
-            if not pair.needed:
-                unserved.append(logits[0].max())
-                continue
-            needed = torch.tensor(pair.needed, device=logits.device)
-            # Each needed tool competes with the wrong ones only, never with another needed tool.
-            misses = softplus(
-                logits.index_fill(1, needed, -1e4).logsumexp(1, keepdim=True) - logits[:, needed]
-            )
-            losses.append(
-                misses[0].lerp(misses[1:].amin(0), 1 - _WHOLE_SHARE) if pair.spans else misses[0]
-            )
-            served.append(logits[0].max())
-        loss = torch.cat(losses).mean() if losses else documents.sum() * 0
-        if served and unserved:
-            loss = (
-                loss
-                + _NO_TOOL_WEIGHT
-                * softplus(torch.stack(unserved)[:, None] - torch.stack(served)).mean()
-            )
+        documents = torch.cat(vectors[: len(texts)])
+
+        losses = []
+        best_when_served = []
+        best_when_unserved = []
+        for query, views in zip(batch.queries, vectors[len(texts) :], strict=True):
+            logits = self._base.scale * views @ documents.T
+            losses.append(_query_loss(query, logits, tool_count))
+            best = logits[0, :tool_count].max()
+            if query.needed:
+                best_when_served.append(best)
+            elif not query.is_background and not query.neutral:
+                best_when_unserved.append(best)
+
+        loss = torch.stack(losses).mean()
+        if best_when_served and best_when_unserved:
+            gaps = torch.stack(best_when_unserved)[:, None] - torch.stack(best_when_served)
+            loss = loss + _NO_TOOL_WEIGHT * softplus(gaps).mean()
         return loss
 
     def _embed(self, passages: Sequence[tuple[str, Sequence[Span]]]) -> Any:
         """For each passage, the unit vectors of its text and its spans.
 
-        Texts are packed side by side into rows of one size, each attending only to itself. No time goes on padding,
-        or on compiling kernels for new shapes.
+        Texts are packed side by side into rows of one size, each attending only to itself. No time
+        goes on padding, or on compiling kernels for new shapes.
         """
         import torch
 
-        texts = [text for text, _ in passages]
         encoded = self.model.tokenizer(
-            texts, truncation=True, max_length=_ROW, return_offsets_mapping=True
+            [text for text, _ in passages],
+            truncation=True,
+            max_length=_ROW_TOKENS,
+            return_offsets_mapping=True,
         )
         starts = _pack([len(ids) for ids in encoded["input_ids"]])
-        size = (max(starts) // _ROW + 1) * _ROW
-        ids, places, owners = np.zeros((3, size), dtype=np.int64)
+        size = (max(starts) // _ROW_TOKENS + 1) * _ROW_TOKENS
+        # For each cell: its token, its position in its text, and its text's number from 1.
+        ids, positions, owners = np.zeros((3, size), dtype=np.int64)
         pooling = []
-        for owner, (start, (_, spans)) in enumerate(zip(starts, passages, strict=True)):
-            own = encoded["input_ids"][owner]
-            cells = slice(start, start + len(own))
-            ids[cells], places[cells], owners[cells] = own, range(len(own)), owner + 1
-            pooling.append(
-                np.pad(
-                    span_masks(encoded["offset_mapping"][owner], spans),
-                    ((0, 0), (start, size - cells.stop)),
-                )
-            )
+        for number, (_, spans) in enumerate(passages):
+            own_ids = encoded["input_ids"][number]
+            start = starts[number]
+            end = start + len(own_ids)
+            ids[start:end] = own_ids
+            positions[start:end] = self._base.first_position + np.arange(len(own_ids))
+            owners[start:end] = number + 1
+            masks = span_masks(encoded["offset_mapping"][number], spans, self._base.pooling)
+            pooling.append(np.pad(masks, ((0, 0), (start, size - end))))
+
+        cells = torch.tensor(np.stack([ids, positions, owners]), device=self.model.device)
+        tokens = self._token_vectors(cells.view(3, -1, _ROW_TOKENS))
+        pooled = torch.tensor(np.concatenate(pooling), device=self.model.device) @ tokens
+        return torch.nn.functional.normalize(pooled, dim=1).split([len(each) for each in pooling])
+
+    def _token_vectors(self, rows: Any) -> Any:
+        import torch
 
         tokens = []
-        rows = torch.tensor(np.stack([ids, places, owners]), device=self.model.device).view(
-            3, -1, _ROW
-        )
         with torch.autocast("cpu", enabled=self._bfloat):
-            for words, positions, texts_of in rows.split(_ROWS, dim=1):
-                apart = (texts_of[:, None, :, None] != texts_of[:, None, None, :]) * -1e4
-                apart = apart.bfloat16() if self._bfloat else apart
-                tokens.append(
-                    self.model[0].auto_model(words, attention_mask=apart, position_ids=positions)[0]
-                )
-        pooled = torch.tensor(np.concatenate(pooling), device=self.model.device) @ torch.cat(
-            tokens
-        ).flatten(0, 1)
-        return torch.nn.functional.normalize(pooled, dim=1).split([len(masks) for masks in pooling])
+            for ids, positions, owners in rows.split(_ROWS_IN_A_PASS, dim=1):
+                apart = (owners[:, None, :, None] != owners[:, None, None, :]) * _MASKED
+                if self._bfloat:
+                    apart = apart.bfloat16()
+                output = self._transformer(ids, attention_mask=apart, position_ids=positions)
+                tokens.append(output[0])
+        return torch.cat(tokens).flatten(0, 1)
+
+
+def _query_loss(query: Query, logits: Any, tool_count: int) -> Any:
+    """The softmax loss of one query. `logits` is by view and document, with the anchors last."""
+    from torch.nn.functional import softplus
+
+    no_tool, background = tool_count, tool_count + 1
+    if query.needed:
+        right, neutral = list(query.needed), list(query.neutral)
+    elif query.is_background:
+        right, neutral = [background], [no_tool]
+    else:
+        right, neutral = [no_tool], [background]
+    # Each needed tool competes with the wrong ones only, never with another needed tool.
+    excluded = logits.new_tensor(right + neutral).long()
+    wrong = logits.index_fill(1, excluded, _MASKED).logsumexp(1, keepdim=True)
+    losses = softplus(wrong - logits[:, right])
+    loss = losses[0]
+    if query.spans:
+        loss = loss.lerp(losses[1:].amin(0), 1 - _WHOLE_SHARE)
+    # A task counts for more than a request for one tool, but less than one for each of its tools.
+    return loss.sum() / len(right) ** 0.5
+
+
+def _rate_share(step: int, steps: int) -> float:
+    """The learning rate rises for a fifteenth of the steps, and then falls to zero."""
+    warmup = max(1, steps // 15)
+    return min((step + 1) / warmup, (steps - step) / max(1, steps - warmup))
 
 
 def _pack(lengths: list[int]) -> list[int]:
     """Where each text starts, when the longest go first into the first row with room."""
-    starts, used = [0] * len(lengths), np.zeros(len(lengths), dtype=np.int64)
+    starts = [0] * len(lengths)
+    used = np.zeros(len(lengths), dtype=np.int64)
     for text in np.argsort(lengths)[::-1]:
-        row = int(np.argmax(used + lengths[text] <= _ROW))
-        starts[text] = row * _ROW + int(used[row])
+        row = int(np.argmax(used + lengths[text] <= _ROW_TOKENS))
+        starts[text] = row * _ROW_TOKENS + int(used[row])
         used[row] += lengths[text]
     return starts

@@ -16,9 +16,10 @@ from toolsift.catalog import Catalog
 from toolsift.encoding import OnnxEncoder, default_encoder
 from toolsift.eval import Case, Change, Run, Suite, compare, evaluate, fingerprint
 from toolsift.examples import Example, read_examples
+from toolsift.messages import read_request
 from toolsift.ranking import Router, tool_text
-from toolsift.tuning._lesson import Lesson
 from toolsift.tuning._trainer import Trainer
+from toolsift.tuning._training_set import Query, TrainingSet
 from toolsift.tuning._tuned import ARGUMENTS, Language, save_tuned
 
 FEWEST = 50  # With fewer examples, the held-out fifth is too small to tell a gain from luck.
@@ -147,9 +148,11 @@ def _train(
     trainer = Trainer(encoder)
     tools = [tool for tool in catalog if encoder.reads(tool_text(tool))]
     places = {tool.name: place for place, tool in enumerate(tools)}
-    lesson = Lesson.of(
-        tools, [(case.request, [places[need[0]] for need in case.needs]) for case in cases], encoder
-    )
+    queries = []
+    for case in cases:
+        needed = [places[need[0]] for need in case.needs]
+        queries.append(Query.of(read_request(case.request), needed))
+    training_set = TrainingSet.of(tools, queries, encoder)
 
     def on_step(done: int, total: int, loss: float) -> None:
         print(
@@ -159,10 +162,10 @@ def _train(
         )
 
     trainer.train(
-        [lesson],
+        [training_set],
         epochs=epochs,
         rate=_RATE,
-        requests=48,
+        queries=48,
         seed=seed,
         on_step=on_step if on_terminal() else None,
     )
