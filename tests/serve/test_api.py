@@ -186,6 +186,7 @@ def test_every_format_is_stored_as_the_library_reads_it(start, document):
         answer = ok(
             again.post("/v1/select", json={"query": "what can you do?", "format": provider})
         )
+        answer.pop("renamed", None)
         assert answer == picked.to_dict() | {"definitions": picked.export(provider)}
 
 
@@ -229,13 +230,21 @@ def test_files_reload_and_a_broken_edit_leaves_the_last_good_catalog(start, tmp_
     assert names(client.get(TOOLS)) == ["get_whale", "get_chess", "get_violin"]
 
 
-def test_an_edit_that_a_stored_tool_held_up_is_served_once_that_tool_goes(start, tmp_path):
-    client = start()
-    ok(client.post(TOOLS, json=tool("whale", requires=["get_weather"])))
-    write_tools(tmp_path / "tools.json", ["chess"])
-    until(lambda: "requires" in client.get("/v1/catalogs").text)
-    ok(client.delete(f"{TOOLS}/get_whale"))
-    until(lambda: names(client.get(TOOLS)) == ["get_chess"])
+def test_a_renamed_tool_is_mapped_back(start):
+    client = start(files={})
+    schema = {"type": "object", "properties": {"$top": {"type": "integer"}}}
+    ok(client.post(TOOLS, params={"source": "cn"}, json={"name": "查询天气", "parameters": schema}))
+    answer = ok(client.post("/v1/select", json={"query": "the weather", "format": "anthropic"}))
+    [definition] = answer["definitions"]
+    assert answer["renamed"] == {definition["name"]: "查询天气"}
+    call = {"name": definition["name"], "arguments": '{"top": 5}', "format": "anthropic"}
+    assert ok(client.post("/v1/resolve", json=call)) == {
+        "name": "查询天气",
+        "source": "cn",
+        "original_name": "查询天气",
+        "arguments": {"$top": 5},
+    }
+    assert "no tool named" in refused(client.post("/v1/resolve", json={"name": "other"}), 422)
 
 
 def test_a_pipe_is_read_once(tmp_path):

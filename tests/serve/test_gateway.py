@@ -16,9 +16,10 @@ from mcp.shared.exceptions import MCPError
 from tests.serve.support import COMMAND, bearer, key, names, ok, refused, tool, until, url_of
 
 from toolsift.agent import McpServer
-from toolsift.serve import _gateway
+from toolsift.serve import ServeError, _gateway
 
 FIXTURE = [str(Path(__file__).parents[1] / "agent/mcp_fixture.py"), "legacy"]
+MCP_TOOLS = "/v1/catalogs/mcp/tools"
 SEARCH, READ, CALL = "search_tools", "call_read_only_tool", "call_tool"
 
 
@@ -153,6 +154,83 @@ def test_keys_limit_the_gateway(start):
 
     session(client, reading, headers=bearer(reader))
     session(client, hidden, headers=bearer(limited))
+
+
+def test_a_misspelt_deny_rule_stops_the_stdio_gateway(tmp_path):
+    config = {"mcpServers": {"a": {"command": sys.executable, "args": FIXTURE}}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    done = subprocess.run(
+        [*COMMAND, "mcp", "config.json", "--deny", "pictrue"],
+        cwd=tmp_path,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "Did you mean 'picture'" in done.stderr
+
+
+def test_a_deny_rule_waits_for_its_tools(start):
+    misspelt = key("misspelt", deny=("pictrue",), write=True)
+    down = McpServer("down", command=sys.executable, args=["-c", ""])
+
+    async def test(mcp):
+        assert value(await call(mcp, "picture"))["error"] == "unknown_tool"
+        assert not (await call(mcp, "echo")).is_error
+
+    # While a server is down the rule may be for its tools, so only names like it are hidden.
+    client = start(mcp=[server("a"), down], keys=[misspelt])
+    session(client, test, headers=bearer(misspelt))
+    assert ok(client.get("/readyz")) == {"status": "degraded"}
+
+    client = start(mcp=[server("a")], keys=[misspelt])
+    assert "deny rule" in refused(client.post("/mcp", json={}, headers=bearer(misspelt)), 503)
+
+    with pytest.raises(ServeError, match="'source:dwon' matches no tool"):
+        start(mcp=[down], keys=[key("bot", deny=("source:dwon",))])
+
+
+def test_a_server_with_the_same_tools_as_a_denied_one_is_served(start):
+    staging = key("staging", deny=("source:prod",))
+    client = start(mcp=[server("prod"), server("staging")], keys=[staging])
+    client.headers = bearer(staging)
+    until(lambda: ok(client.get("/readyz"))["status"] == "ok" and names(client.get(MCP_TOOLS)))
+    assert {each["source"] for each in ok(client.get(MCP_TOOLS))["tools"]} == {"staging"}
+
+
+LISTS = """
+import anyio, mcp_types as types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+async def list_tools(context, params):
+    tool = {"inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
+    tools = [tool | {"name": name} for name in ("list_ids", "delete_ids")]
+    return types.ListToolsResult.model_validate({"tools": tools})
+
+async def call_tool(context, params):
+    return types.CallToolResult(content=[], structured_content=[1, 2])
+
+async def main():
+    server = Server("lists", on_list_tools=list_tools, on_call_tool=call_tool)
+    async with stdio_server() as streams:
+        await server.run(*streams, server.create_initialization_options())
+
+anyio.run(main)
+"""
+
+
+def test_a_list_reaches_hosts_of_both_revisions_and_a_hint_excuses_no_delete(start):
+    client = start(mcp=[McpServer("a", command=sys.executable, args=["-c", LISTS], trusted=True)])
+
+    async def listed(mcp):
+        assert value(await call(mcp, "delete_ids", READ))["error"] == "not_read_only"
+        return await call(mcp, "list_ids", READ)
+
+    assert session(client, listed).structured_content == [1, 2]
+    older = session(client, listed, mode="legacy")
+    assert (older.structured_content, value(older)) == ({"result": [1, 2]}, [1, 2])
 
 
 def test_reference_servers_over_stdio_leave_no_process_behind(tmp_path):

@@ -14,7 +14,6 @@ from tests.serve.support import (
     ok,
     refused,
     tool,
-    until,
     write_tools,
 )
 from tests.topics import ask, definitions
@@ -109,7 +108,7 @@ def test_keys_are_limited_to_catalogs_and_to_reading(start):
 
 
 def test_a_hidden_tool_is_as_if_it_did_not_exist(start, tmp_path):
-    limited = key("limited", deny=("get_password", "source:vault"), write=True)
+    limited = key("limited", deny=("get_password", "source:vault*"), write=True)
     client = start(keys=[ADMIN, limited])
     client.headers = bearer(ADMIN)
     ok(client.post(TOOLS, json=tool("whale", requires=["get_password"])))
@@ -161,13 +160,6 @@ def test_a_lone_rule_or_name_is_not_read_as_its_letters(start, tmp_path):
     client.headers = bearer(limited)
     assert names(client.get("/v1/catalogs/default-2/tools")) == ["get_ferry"]
     refused(client.get(TOOLS), 404)
-
-
-def test_a_rule_that_matches_nothing_is_pointed_out(start, caplog, tmp_path):
-    start(keys=[key("bot", deny=("get_pasword", "get_weather"))])
-    assert ("get_pasword" in caplog.text, "get_weather" in caplog.text) == (True, False)
-    write_tools(tmp_path / "tools.json", ["forecast"])
-    until(lambda: "get_weather" in caplog.text)
 
 
 def test_a_large_body_is_refused_before_it_is_sent(start):

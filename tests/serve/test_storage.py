@@ -23,6 +23,7 @@ from tests.serve.support import (
 from tests.topics import TOPICS
 
 from toolsift.serve import ServeError, Settings, create_app
+from toolsift.serve.storage import _database, _schema
 from toolsift.serve.storage._database import Database
 
 VERSION_1 = Path(__file__).with_name("schema_v1.sql").read_text()
@@ -76,7 +77,7 @@ def test_version_1_is_read_and_written(start, database):
 def test_a_newer_schema_is_refused_untouched(start, database):
     client = start(database=database)
     ok(client.post(TOOLS, json=tool("whale")))
-    execute(database, "UPDATE toolsift_meta SET version = 2;\nDROP TABLE toolsift_vectors")
+    execute(database, "UPDATE toolsift_meta SET version = 99;\nDROP TABLE toolsift_vectors")
 
     def state():
         return (
@@ -86,7 +87,7 @@ def test_a_newer_schema_is_refused_untouched(start, database):
         )
 
     before = state()
-    with pytest.raises(ServeError, match=r"version 2.*Upgrade toolsift"):
+    with pytest.raises(ServeError, match=r"version 99.*Upgrade toolsift"):
         create_app(Settings(database=database))
     refused(client.post(TOOLS, json=tool("violin")), 503)
     assert best(client, "whale") == "get_whale"
@@ -164,6 +165,38 @@ def test_replicas_share_vectors_and_outlast_an_outage(start, cluster):
     until(
         lambda: best(two, "violin") == "get_violin" and ok(two.get("/readyz")) == {"status": "ok"}
     )
+
+
+def test_an_older_schema_is_migrated_all_or_nothing(database, monkeypatch):
+    execute(database, VERSION_1)
+
+    def add_table(connection):
+        connection.exec_driver_sql("CREATE TABLE toolsift_added (id INTEGER)")
+
+    def fail(connection):
+        connection.exec_driver_sql("SELECT * FROM no_such_table")
+
+    monkeypatch.setattr(_schema, "SCHEMA_VERSION", 3)
+    monkeypatch.setattr(_schema, "MIGRATIONS", {1: add_table, 2: fail})
+    with closing(Database(database)) as opened:
+        with pytest.raises(ServeError):
+            opened.revisions()
+        assert execute(database, "SELECT version FROM toolsift_meta") == [(1,)]
+        _schema.MIGRATIONS[2] = lambda connection: None
+        assert opened.revisions() == {"zoo": 7}
+    assert execute(database, "SELECT version FROM toolsift_meta") == [(3,)]
+    assert execute(database, "SELECT * FROM toolsift_added") == []
+
+
+def test_the_shared_vectors_are_bounded(cluster, monkeypatch):
+    monkeypatch.setattr(_database, "VECTOR_BYTES", 100_000)
+    url = cluster.new_database()
+    with closing(Database(url)) as database:
+        database.create()
+        for batch in range(10):
+            database.put({f"{batch}-{at}".encode(): bytes(100) for at in range(300)})
+    [(size,)] = execute(url, "SELECT sum(octet_length(value)) FROM toolsift_vectors")
+    assert 0 < size <= 100_000
 
 
 def test_a_wrong_database_is_explained_without_its_password(tmp_path):

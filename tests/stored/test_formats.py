@@ -5,14 +5,19 @@ Each folder here was written by the release that it is named for. Never edit one
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
+from starlette.testclient import TestClient
+from tests.serve.support import EXAMPLES, TOOLS, names, ok
 
 from toolsift import Catalog, Router
 from toolsift.eval import Run, compare
 from toolsift.examples import ExampleFile
+from toolsift.serve import Files, Settings, create_app
 from toolsift.tuning import Tuned
 
 RELEASE = Path(__file__).with_name("0.1.0")
@@ -23,6 +28,28 @@ TAUGHT = {
     "明天去上海的航班": "get_flight",
     "a ride to the station": "get_taxi",
 }
+
+
+def test_the_database(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "toolsift.db")) as connection:
+        connection.executescript((RELEASE / "database.sql").read_text())
+    settings = Settings(
+        files={"default": Files([RELEASE / "tools"])}, database=tmp_path / "toolsift.db"
+    )
+    with TestClient(create_app(settings), "http://localhost") as client:
+        assert ok(client.get("/readyz")) == {"status": "ok"}
+        examples = ok(client.get(EXAMPLES))["examples"]
+        taught = {each["query"]: each["expected"][0] for each in examples}
+        assert taught == TAUGHT | {"thar she blows": "get_whale"}
+        assert all(each.get("attached", True) for each in examples)
+        picked = client.post("/v1/select", json={"query": "get_whale", "k": 2})
+        assert set(names(picked)) == {"get_whale", "get_invoice"}
+        assert names(client.get("/v1/catalogs/zoo/tools")) == ["get_dinosaur", "get_volcano"]
+        assert ok(client.get("/v1/catalogs/zoo/examples"))["total"] == 1
+
+        ok(client.post(f"{EXAMPLES}/delete", json={"examples": examples}))
+        assert ok(client.get(EXAMPLES))["total"] == 0
+        ok(client.delete(f"{TOOLS}/get_whale"))
 
 
 def test_the_examples_file(tmp_path):

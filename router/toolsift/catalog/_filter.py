@@ -234,9 +234,9 @@ def _prefix_problem(rule: str, catalog: Catalog) -> str:
 
 
 def _no_match(rule: str, catalog: Catalog) -> str:
-    remedy = _nearest(rule, catalog)
-    if not remedy:
-        remedy = " Correct or remove it. If its tools may be absent, end it with *."
+    remedy = _nearest(rule, catalog) or " Correct or remove it."
+    if not has_wildcard(rule):
+        remedy += " If its tools may be absent, end it with *."
     return f"The filter rule {rule!r} matches no tool.{remedy}"
 
 

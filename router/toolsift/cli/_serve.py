@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from toolsift._display import visible
 from toolsift._errors import RequestError
 from toolsift.cli import _options as shared
 from toolsift.cli._load import encoders, load_examples, show_notes
@@ -59,6 +60,9 @@ def command(
             metavar="FILE", help="API keys and their rights. $TOOLSIFT_API_KEY has every right."
         ),
     ] = None,
+    show_key: Annotated[
+        str | None, Option(metavar="NAME", help="List the tools that this key sees, and exit.")
+    ] = None,
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="A name of this server. Repeatable.")
     ] = None,
@@ -85,20 +89,14 @@ def command(
 ) -> None:
     """Serve the HTTP API, the playground, the OpenAI proxy and the MCP gateway."""
     from toolsift.execution import read_mcp_configs
-    from toolsift.serve import Key, Limits, Settings, read_keys, serve
+    from toolsift.serve import Key, Limits, Settings, read_keys, serve, tools_seen_by
 
     _log_to_stderr()
     known = read_keys(keys) if keys else []
-    if (secret := os.environ.get("TOOLSIFT_API_KEY")) is not None:
+    secret = os.environ.get("TOOLSIFT_API_KEY")
+    if secret is not None:
         known.append(Key(secret=secret.strip(), name="TOOLSIFT_API_KEY", write=True, proxy=True))
-    paths = {"default": sources} if sources else {}
-    for given in catalogs or ():
-        name, _, path = given.partition("=")
-        if not path:
-            raise RequestError(
-                f"--catalog takes NAME=SOURCE, as in support=tools.json, not {given!r:.100}."
-            )
-        paths.setdefault(name, []).append(path)
+    paths = _paths_by_catalog(sources or [], catalogs or [])
     if examples and not paths:
         raise RequestError(
             "--examples is for tools in files. Name a SOURCE, or send the examples through the API."
@@ -116,6 +114,11 @@ def command(
         limits=Limits(body_bytes=max_body * 2**20, queue=max_queue),
         **encoders(encoder),
     )
+    if show_key is not None:
+        for catalog, tools in tools_seen_by(settings, show_key).items():
+            for tool in tools:
+                print(visible(f"{catalog}\t{tool.source}\t{tool.original_name}"))
+        return
 
     def ready(url: str) -> None:
         warn(f"Serving at {url}")
@@ -124,7 +127,7 @@ def command(
         if settings.mcp:
             warn(f"MCP URL: {url}/mcp")
 
-    serve(settings, host=host, port=port, ready=ready)
+    serve(settings, host=host, port=port, ready=ready, own_process=True)
 
 
 def gateway(
@@ -146,11 +149,26 @@ def gateway(
     from toolsift.serve import Settings, serve_stdio
 
     _log_to_stderr()
-    # The thread that reads stdin cannot be interrupted. The servers end with this process however it ends.
+    # The thread that reads stdin cannot be interrupted. The servers end with this process,
+    # however it ends.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     servers = read_mcp_configs(configs, trust=trust or (), timeout=call_timeout)
     settings = Settings(mcp=servers, database=database, **encoders(encoder))
     serve_stdio(settings, allow=tuple(allow) if allow else None, deny=tuple(deny or ()))
+
+
+def _paths_by_catalog(sources: list[str], named: list[str]) -> dict[str, list[str]]:
+    paths = {}
+    if sources:
+        paths["default"] = list(sources)
+    for given in named:
+        name, _, path = given.partition("=")
+        if not path:
+            raise RequestError(
+                f"--catalog takes NAME=SOURCE, as in support=tools.json, not {given!r:.100}."
+            )
+        paths.setdefault(name, []).append(path)
+    return paths
 
 
 def _files(paths: list[str], examples: Path | None, no_examples: bool, report: bool) -> "Files":
@@ -167,6 +185,5 @@ def _files(paths: list[str], examples: Path | None, no_examples: bool, report: b
 def _log_to_stderr() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("toolsift").setLevel(logging.INFO)
-    logging.getLogger("mcp").setLevel(
-        logging.CRITICAL
-    )  # The SDK quotes messages that it cannot read.
+    # The SDK quotes messages that it cannot read.
+    logging.getLogger("mcp").setLevel(logging.CRITICAL)

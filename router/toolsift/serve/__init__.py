@@ -1,4 +1,4 @@
-"""The HTTP API, the OpenAI proxy, the MCP gateway and the playground. It needs the `serve` extra."""
+"""The HTTP API, the proxy, the MCP gateway and the playground. It needs the `serve` extra."""
 
 from toolsift._errors import needs_extra
 
@@ -7,7 +7,7 @@ with needs_extra("serve"):
     from toolsift.serve._app import create_app
     from toolsift.serve._keys import Key, read_keys
     from toolsift.serve._problems import ServeError
-    from toolsift.serve._run import serve, serve_stdio
+    from toolsift.serve._run import serve, serve_stdio, tools_seen_by
     from toolsift.serve._settings import Limits, Settings
     from toolsift.serve.storage._files import Files
 
@@ -22,4 +22,5 @@ __all__ = [
     "read_mcp_configs",
     "serve",
     "serve_stdio",
+    "tools_seen_by",
 ]

@@ -4,46 +4,54 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from toolsift.serve._guard import Guard, key_of
+from toolsift.serve._keys import Key
 from toolsift.serve._metrics import LabelledRoute, Metrics
 from toolsift.serve._pools import Pools
 from toolsift.serve._problems import ServeError, json_response, problem
-from toolsift.serve._settings import Settings
+from toolsift.serve._settings import MCP, Settings
 from toolsift.serve.api import _shapes as shapes
-from toolsift.serve.api._reading import Reading
+from toolsift.serve.api._backend import Backend
 from toolsift.serve.api._routes import api_routes
 from toolsift.serve.proxy._forward import Proxy
-from toolsift.serve.storage._catalogs import MCP, Catalogs
+from toolsift.serve.storage._catalogs import Catalogs
 
+if TYPE_CHECKING:
+    from toolsift.serve._gateway import Gateway
+
+# A part that runs for as long as the server does.
 Running = Callable[[], AbstractAsyncContextManager[None]]
 
 _PROXIED = (
-    " The proxy's base URL ends in /v1, and it forwards chat completions, responses, embeddings and models."
-    " Call the provider itself for anything else."
+    " The proxy's base URL ends in /v1, and it forwards chat completions, responses,"
+    " embeddings and models. Call the provider itself for anything else."
 )
 _PAGES = {"/": "index.html", "/playground.js": "playground.js", "/playground.css": "playground.css"}
 _MEDIA_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 _PAGE_HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
+    "content-security-policy": "default-src 'self'; img-src data:; "
+    "base-uri 'none'; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
     "cache-control": "no-cache",
 }
 
 
 def create_app(settings: Settings) -> FastAPI:
-    """Load and index the catalogs, and return the application. The server must run its lifespan."""
+    """Index the catalogs, and return the application. The server must run its lifespan."""
     if len({key.secret for key in settings.keys}) < len(settings.keys):
         raise ServeError("Two keys have the same secret. Give each its own.")
-    catalogs, pools = Catalogs(settings), Pools(settings.threads, settings.limits.queue)
-    metrics, reading = Metrics(catalogs, pools), Reading(catalogs, pools)
+    catalogs = Catalogs(settings)
+    pools = Pools(settings.threads, settings.limits.queue)
+    backend = Backend(settings, catalogs, pools)
+    metrics = Metrics(catalogs, pools)
     proxy = Proxy(settings, pools, metrics)
     parts: list[Running] = [proxy.running]
 
@@ -65,24 +73,27 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
     )
     app.add_middleware(Guard, settings=settings, metrics=metrics)
-    app.include_router(api_routes(catalogs, reading, settings))
+    app.include_router(api_routes(backend))
     app.router.routes += proxy.routes()
-    _add_probes(app, catalogs, pools, metrics)
     for path, name in _PAGES.items():
         _add_page(app, path, name)
+    gateway = None
     if settings.mcp:
-        parts += _add_gateway(app, settings, catalogs, pools)
+        gateway, sessions = _add_gateway(app, backend)
+        parts += [gateway.running, sessions]
+    _add_probes(app, backend, metrics, gateway)
     _explain_errors(app, proxying=bool(settings.upstream))
-    document = (
-        app.openapi()
-    )  # This also builds the routes, which the first request would otherwise wait for.
+    # This also builds the routes, which the first request would otherwise wait for.
+    document = app.openapi()
     if settings.keys:
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"key": []}]
     return app
 
 
-def _add_probes(app: FastAPI, catalogs: Catalogs, pools: Pools, metrics: Metrics) -> None:
+def _add_probes(
+    app: FastAPI, backend: Backend, metrics: Metrics, gateway: "Gateway | None"
+) -> None:
     public: dict[str, Any] = {"response_model": shapes.Health, "openapi_extra": {"security": []}}
 
     @app.get("/healthz", **public)
@@ -92,13 +103,17 @@ def _add_probes(app: FastAPI, catalogs: Catalogs, pools: Pools, metrics: Metrics
 
     @app.get("/readyz", responses={503: {"model": shapes.Problem}}, **public)
     async def readiness() -> Response:
-        """A selection would be taken now. "degraded" means that a file or the database cannot be read."""
-        pools.select.check_room()
-        return json_response({"status": "degraded" if catalogs.problems else "ok"})
+        """A selection would be taken now. "degraded" means that something is stale or hidden."""
+        backend.pools.select.check_room()
+        if backend.catalogs.unloaded:
+            raise ServeError("A catalog's files cannot be read. The server's log says why.", 503)
+        if backend.catalogs.degraded or (gateway and gateway.degraded):
+            return json_response({"status": "degraded"})
+        return json_response({"status": "ok"})
 
     @app.get("/metrics", response_class=Response)
-    async def prometheus_metrics() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    async def prometheus_metrics(request: Request) -> Response:
+        return Response(metrics.scrape(key_of(request)), media_type=CONTENT_TYPE_LATEST)
 
 
 def _add_page(app: FastAPI, path: str, name: str) -> None:
@@ -111,43 +126,43 @@ def _add_page(app: FastAPI, path: str, name: str) -> None:
         )
 
 
-def _add_gateway(
-    app: FastAPI, settings: Settings, catalogs: Catalogs, pools: Pools
-) -> list[Running]:
+def _add_gateway(app: FastAPI, backend: Backend) -> tuple["Gateway", Running]:
+    """Add /mcp. Returns the gateway, and the SDK's own part that must run beside it."""
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
     from toolsift.serve._gateway import Gateway
 
-    gateway = Gateway(
-        settings, catalogs, pools, lambda context: key_of(cast(Request, context.request))
-    )
+    def caller(context: Any) -> Key:
+        return key_of(cast(Request, context.request))
+
+    gateway = Gateway(backend.settings, backend.catalogs, backend.pools, caller)
     # With no sessions, any replica can take any request. The guard has checked Host and Origin.
     manager = StreamableHTTPSessionManager(
         gateway.server,
         stateless=True,
         json_response=True,
         json_cancel_on_disconnect=True,
-        max_request_body_size=settings.limits.body_bytes,
+        max_request_body_size=backend.settings.limits.body_bytes,
     )
 
     class Endpoint:
         async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-            catalogs.get(MCP, key_of(Request(scope)))
+            # Rules may be waiting for the servers' tools.
+            key = key_of(Request(scope))
+            if key.deny:
+                await gateway.started.wait()
+            # This refuses a key that does not open the catalog.
+            backend.catalogs.get(MCP, key)
             await manager.handle_request(scope, receive, send)
 
     app.router.routes.append(LabelledRoute("/mcp", Endpoint()))
-    return [gateway.running, manager.run]
+    return gateway, manager.run
 
 
 def _explain_errors(app: FastAPI, *, proxying: bool) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        found = [
-            f"The body is not valid JSON: {each['ctx']['error']}, at character {each['loc'][-1]}"
-            if each["type"] == "json_invalid"
-            else f"{'.'.join(map(str, each['loc'][1:])) or each['loc'][0]:.200}: {each['msg']}"
-            for each in error.errors()[:3]
-        ]
+        found = [_described(each) for each in error.errors()[:3]]
         return problem(422, f"{'; '.join(found)}. /openapi.json describes what to send.")
 
     @app.exception_handler(HTTPException)
@@ -157,5 +172,16 @@ def _explain_errors(app: FastAPI, *, proxying: bool) -> None:
                 400,
                 f"The body is not UTF-8 text, at byte {error.__cause__.start}. Send it as UTF-8.",
             )
-        advice = f"/openapi.json describes the API.{_PROXIED if proxying and error.status_code == 404 else ''}"
+        advice = "/openapi.json describes the API."
+        if proxying and error.status_code == 404:
+            advice += _PROXIED
         return problem(error.status_code, f"{error.detail}. {advice}", error.headers)
+
+
+def _described(fault: dict[str, Any]) -> str:
+    """One of Pydantic's errors, in words. Its `loc` starts with "body", "query" or "path"."""
+    where = fault["loc"]
+    if fault["type"] == "json_invalid":
+        return f"The body is not valid JSON: {fault['ctx']['error']}, at character {where[-1]}"
+    field = ".".join(map(str, where[1:])) or where[0]
+    return f"{field:.200}: {fault['msg']}"

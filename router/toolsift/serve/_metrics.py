@@ -1,12 +1,18 @@
 """Prometheus metrics. No label holds a name or any other text from a request."""
 
-from functools import cache
-
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
-from toolsift.serve._pools import Pools, WorkerPool
+from toolsift.serve._keys import Key
+from toolsift.serve._pools import Pools
 from toolsift.serve.storage._catalogs import Catalogs
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, 120)
@@ -21,44 +27,50 @@ class LabelledRoute(Route):
 
 
 class Metrics:
+    """Counts as the server runs, and reads its state when scraped."""
+
     def __init__(self, catalogs: Catalogs, pools: Pools) -> None:
-        self.registry = own = CollectorRegistry()
-        ProcessCollector(registry=own)
-        requests = Counter(
-            "toolsift_requests", "Requests answered.", ["route", "status"], registry=own
+        self._catalogs = catalogs
+        self._pools = pools
+        # Not the global registry, since a process may hold several applications.
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._requests = Counter(
+            "toolsift_requests", "Requests answered.", ["route", "status"], registry=self.registry
         )
-        seconds = Histogram(
-            "toolsift_request_seconds", "Time taken.", ["route"], registry=own, buckets=_SECONDS
+        self._seconds = Histogram(
+            "toolsift_request_seconds",
+            "Time taken.",
+            ["route"],
+            registry=self.registry,
+            buckets=_SECONDS,
         )
-        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
         self.proxied = Counter(
-            "toolsift_proxy_requests", "By what became of the tools.", ["outcome"], registry=own
+            "toolsift_proxy_requests",
+            "By what became of the tools.",
+            ["outcome"],
+            registry=self.registry,
         )
-        for name, meaning, read in (
-            (
-                "tools",
-                "Tools served.",
-                lambda: sum(len(each.contents.catalog) for each in [*catalogs.served.values()]),
-            ),
-            (
-                "database_up",
-                "Whether the database was last read.",
-                lambda: ("", "database") not in catalogs.problems,
-            ),
-            (
-                "stale_catalogs",
-                "Catalogs that failed to reload.",
-                lambda: len({n for n, _ in [*catalogs.problems] if n}),
-            ),
-        ):
-            Gauge(f"toolsift_{name}", meaning, registry=own).set_function(read)
-        self._busy = Gauge("toolsift_queue", "Jobs running or waiting.", ["lane"], registry=own)
-        for pool in pools:
-            self._watch(pool)
 
     def answered(self, route: str, status: int, seconds: float) -> None:
-        self._requests(route, status).inc()
-        self._seconds(route).observe(seconds)
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
 
-    def _watch(self, pool: WorkerPool) -> None:
-        self._busy.labels(pool.name).set_function(lambda: pool.busy)
+    def scrape(self, key: Key) -> bytes:
+        """Every metric as text. Tools and catalogs are counted as the key sees them."""
+        state = CollectorRegistry()
+
+        def gauge(name: str, meaning: str, value: int) -> None:
+            Gauge(f"toolsift_{name}", meaning, registry=state).set(value)
+
+        opened = self._catalogs.opened_by(key)
+        failures = self._catalogs.failures
+        tools = sum(len(served.router_for(key).catalog) for served in opened.values())
+        stale = [name for name in opened if failures.of(name)]
+        gauge("tools", "Tools served to this key.", tools)
+        gauge("database_up", "Whether the database was last read.", not failures.of(""))
+        gauge("stale_catalogs", "Catalogs that failed to reload.", len(stale))
+        queue = Gauge("toolsift_queue", "Jobs running or waiting.", ["lane"], registry=state)
+        for pool in self._pools:
+            queue.labels(pool.name).set(pool.busy)
+        return generate_latest(self.registry) + generate_latest(state)

@@ -15,7 +15,7 @@ log = logging.getLogger("toolsift.serve")
 
 
 class ServeError(ToolsiftError):
-    """The server is set up wrongly, or cannot do what a request asks. `status` is what HTTP calls that."""
+    """The server is set up wrongly, or cannot do what a request asks. `status` is HTTP's."""
 
     def __init__(self, message: str, status: int = 400) -> None:
         super().__init__(message)
@@ -27,21 +27,25 @@ def json_response(
 ) -> Response:
     try:
         text = msgspec.json.encode(value)
-    except (
-        UnicodeEncodeError
-    ):  # Users' text may hold half of a surrogate pair, which only an escape can carry.
+    except UnicodeEncodeError:
+        # Users' text may hold half of a surrogate pair, which only an escape can carry.
         text = json.dumps(value).encode()
     return Response(text, status, headers, "application/json")
 
 
 def problem(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     """An error in OpenAI's shape, so that its SDKs show the message."""
-    advice = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}.get(status, {})
+    all_headers = dict(headers or {})
+    if status == 401:
+        all_headers["www-authenticate"] = "Bearer"
+    elif status == 503:
+        all_headers["retry-after"] = "1"
     error = {"message": message, "type": HTTPStatus(status).name.lower()}
-    return json_response({"error": error}, status, {**advice, **(headers or {})})
+    return json_response({"error": error}, status, all_headers)
 
 
 def answer_to(error: Exception) -> Response:
+    """The response to an error. A message that may quote a request or a path is not sent."""
     if isinstance(error, ServeError):
         return problem(error.status, str(error))
     if isinstance(error, ToolsiftError) and not isinstance(error, EncoderError):

@@ -9,6 +9,11 @@ from toolsift.execution import McpServer
 from toolsift.serve._keys import Key
 from toolsift.serve.storage._files import Files
 
+# The catalog of a request that names none, and the one that holds the MCP servers' tools.
+DEFAULT = "default"
+MCP = "mcp"
+CATALOG_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
@@ -44,8 +49,9 @@ class Settings:
         upstream: The base URL that the proxy forwards to.
         upstream_key: Sent upstream in place of the client's Authorization header.
         mcp: The servers behind the gateway. Their tools are the catalog "mcp".
-        multilingual: Index for languages other than English at the start, not on the first such request.
-        threads: How many selections run at once. The default is one for each core, up to four.
+        multilingual: Index for languages other than English at the start.
+            Otherwise the first such request waits for that.
+        threads: How many selections run at once. By default one for each core, up to four.
     """
 
     files: Mapping[str, Files] = field(default_factory=dict)

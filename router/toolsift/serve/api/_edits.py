@@ -1,15 +1,15 @@
 """The changes that the API makes. Each takes a catalog's contents and gives the rows to store."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from toolsift._errors import CatalogError
+from toolsift._json import Json
 from toolsift.catalog import Catalog, Tool, UnknownToolError, read_object
 from toolsift.examples import Example, read_examples
-from toolsift.serve._keys import Access
 from toolsift.serve._problems import ServeError
-from toolsift.serve.storage._served import Contents, visible
-from toolsift.serve.storage._stored import Stored, example_rows, tool_key, tool_rows
+from toolsift.serve.storage._contents import Contents, without_requires
+from toolsift.serve.storage._stored import Stored, example_key, example_rows, tool_key, tool_rows
 
 
 def read_tools(document: object, source: str, most: int) -> tuple[list[Tool], list[str]]:
@@ -19,15 +19,21 @@ def read_tools(document: object, source: str, most: int) -> tuple[list[Tool], li
         raise ServeError(
             f"That is {len(listed):,} tools, and a catalog stores {most:,}. Split it.", 413
         )
-    items = list(read_object(document, source, "The body"))
-    tools = [item for item in items if isinstance(item, Tool)]
-    notes = [str(item) for item in items if not isinstance(item, Tool)]
+    tools = []
+    notes = []
+    for item in read_object(document, source, "The body"):
+        if isinstance(item, Tool):
+            tools.append(item)
+        else:
+            notes.append(str(item))
+    # An empty list is a way to delete. A document that merely yields no tools must not be one.
     if not tools and listed != []:
         raise CatalogError(" ".join(["The body holds no tools.", *notes[:3]]))
-    Catalog(
-        replace(tool, requires=()) if tool.requires else tool for tool in tools
-    )  # Refuses two of one name.
-    return tools, notes + [f"{tool.name}: {note}" for tool in tools for note in tool.notes]
+    # This refuses two tools of one name. What they require may be outside the body.
+    Catalog(without_requires(tools))
+    for tool in tools:
+        notes += [f"{tool.name}: {note}" for note in tool.notes]
+    return tools, notes
 
 
 def find(catalog: Catalog, name: str) -> Tool:
@@ -37,36 +43,41 @@ def find(catalog: Catalog, name: str) -> Tool:
         raise ServeError(str(error), 404) from error
 
 
+def delete_catalog(_: Contents) -> None:
+    return None
+
+
 def add_tools(contents: Contents, *, tools: Sequence[Tool], overwrite: bool) -> Stored:
     tools = [_placed(contents, tool) for tool in tools]
-    rows = tool_rows(tools)
-    for tool in () if overwrite else tools:
-        if contents.stored.tools.get(key := tool_key(tool), rows[key]) != rows[key]:
+    old = contents.stored.tools
+    new = tool_rows(tools)
+    for tool in tools:
+        key = tool_key(tool)
+        if not overwrite and key in old and old[key] != new[key]:
             raise ServeError(
                 f"{tool.name!r} is here with another definition. To replace it, add ?replace=true.",
                 409,
             )
-    return replace(contents.stored, tools={**contents.stored.tools, **rows})
+    return replace(contents.stored, tools={**old, **new})
 
 
 def set_tools(contents: Contents, *, tools: Sequence[Tool], source: str) -> Stored:
     """Replace the stored tools of one source, or with no source, all of them."""
-    others = {
-        key
-        for key, body in contents.stored.tools.items()
-        if source and contents.tools[body].source != source
-    }
-    rows = tool_rows(_placed(contents, tool) for tool in tools)
-    kept = {
-        key: body for key, body in contents.stored.tools.items() if key in others or key in rows
-    }
-    return replace(contents.stored, tools=kept | rows)
+    new = tool_rows(_placed(contents, tool) for tool in tools)
+    kept = {}
+    for key, body in contents.stored.tools.items():
+        of_other_source = source and contents.tools[body].source != source
+        # A tool that is sent again keeps its position.
+        if of_other_source or key in new:
+            kept[key] = body
+    return replace(contents.stored, tools={**kept, **new})
 
 
 def put_tool(contents: Contents, *, name: str, tool: Tool) -> Stored:
     if contents.catalog.matching(name):
         old = contents.catalog[name]
-        name, tool = old.original_name, replace(tool, source=old.source)
+        name = old.original_name
+        tool = replace(tool, source=old.source)
     if tool.original_name != name:
         raise CatalogError(
             f"The path names {name!r:.200} and the body {tool.name!r:.200}. Make them agree."
@@ -76,45 +87,68 @@ def put_tool(contents: Contents, *, name: str, tool: Tool) -> Stored:
 
 def delete_tool(contents: Contents, *, name: str) -> Stored:
     tool = _placed(contents, find(contents.catalog, name))
-    examples = [
-        example
-        for example in contents.examples.values()
-        if (example.source, example.tool) == tool.id
-    ]
-    gone = tool_key(tool)
-    tools = {key: body for key, body in contents.stored.tools.items() if key != gone}
-    return replace(_without(contents.stored, examples), tools=tools)
+    tools = dict(contents.stored.tools)
+    del tools[tool_key(tool)]
+    its_examples = set()
+    for key, example in contents.attached.items():
+        if (example.source, example.tool) == tool.id:
+            its_examples.add(key)
+    return replace(_without_examples(contents.stored, its_examples), tools=tools)
 
 
-def add_examples(contents: Contents, *, given: list[dict[str, object]], access: Access) -> Stored:
-    rows = example_rows(read_examples(given, visible(contents.catalog, access)))
-    return replace(contents.stored, examples={**contents.stored.examples, **rows})
+def add_examples(contents: Contents, given: list[Json], tools: Catalog) -> Stored:
+    """Store examples, each of which must name one of `tools`."""
+    new = example_rows(read_examples(given, tools))
+    return replace(contents.stored, examples={**contents.stored.examples, **new})
 
 
 def delete_examples(
-    contents: Contents, *, given: list[dict[str, object]], access: Access
+    contents: Contents, given: list[Json], tools: Catalog, *, unattached_too: bool
 ) -> Stored:
-    examples = read_examples(given, visible(contents.catalog, access))
-    for example in examples:
-        if not example_rows([example]).keys() <= contents.stored.examples.keys():
+    """Delete examples of `tools`, and with `unattached_too`, examples whose tool is gone."""
+    gone = set()
+    of_tools = []
+    for row in given:
+        keys = _keys_as_written(row)
+        if unattached_too and keys and keys <= contents.unattached.keys():
+            gone |= keys
+        else:
+            of_tools.append(row)
+
+    wanted = read_examples(of_tools, tools)
+    stored = set(contents.attached.values())
+    for example in wanted:
+        if example not in stored:
             raise ServeError(
-                f"{example.tool} has no stored example {example.query!r:.200}. If it is in a file, remove it there.",
+                f"{example.tool} has no stored example {example.query!r:.200}. "
+                "If it is in a file, remove it there.",
                 404,
             )
-    return _without(contents.stored, examples)
+    unwanted = set(wanted)
+    gone.update(key for key, example in contents.attached.items() if example in unwanted)
+    return _without_examples(contents.stored, gone)
 
 
-def _without(stored: Stored, examples: Iterable[Example]) -> Stored:
-    gone = example_rows(examples)
-    return replace(
-        stored, examples={key: body for key, body in stored.examples.items() if key not in gone}
-    )
+def _keys_as_written(row: Json) -> set[str]:
+    """The row keys of an example that is given just as it is listed."""
+    if row["query"] is None:
+        return set()
+    names = row["expected"]
+    if isinstance(names, str):
+        names = [names]
+    return {example_key(Example(row["query"], name, row["source"])) for name in names}
+
+
+def _without_examples(stored: Stored, keys: Set[str]) -> Stored:
+    kept = {key: body for key, body in stored.examples.items() if key not in keys}
+    return replace(stored, examples=kept)
 
 
 def _placed(contents: Contents, tool: Tool) -> Tool:
-    """The tool as it will be stored. With no source, it stands for the tool that its name already leads to."""
+    """The tool as it will be stored. With no source, it stands for the tool of its name."""
     if not tool.source and tool not in contents.catalog and tool.name in contents.catalog:
-        if (old := contents.catalog[tool.name]).original_name != tool.name:
+        old = contents.catalog[tool.name]
+        if old.original_name != tool.name:
             raise ServeError(
                 f"{tool.name!r} already names a tool of {old.source!r}. Choose another name.", 409
             )

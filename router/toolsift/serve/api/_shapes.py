@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from toolsift.serve.storage._catalogs import DEFAULT
+from toolsift.serve._settings import DEFAULT
 
 Provider = Literal["openai", "responses", "anthropic", "gemini", "mcp"]
 Messages = Annotated[
@@ -27,7 +27,9 @@ class Choice(_Strict):
         None, ge=1, le=10**9, description="The most schema tokens to return."
     )
     always: Names | None = Field(None, description="Tools to include whatever the request.")
-    allow: Names | None = Field(None, description="Only these: names, globs, tag:x or source:x.")
+    allow: Names | None = Field(
+        None, description="Only these: names, globs, tag:x, source:x, is:x."
+    )
     deny: Names | None = Field(None, description="Never these, in the same forms.")
     format: Provider | None = Field(
         None, description="Adds `definitions`, ready to send as this provider's `tools`."
@@ -46,6 +48,14 @@ class Select(Choice):
 
 class SelectBatch(Choice):
     requests: list[str | Messages]
+
+
+class Resolve(_Strict):
+    catalog: str = DEFAULT
+    name: str = Field(max_length=1_000, description="The name that the model called.")
+    arguments: dict[str, Any] | str | None = Field(None, description="An object, or its JSON text.")
+    format: Provider = Field("openai", description="As in the selection.")
+    strict: bool | None = Field(None, description="As in the selection.")
 
 
 class ExampleGiven(_Strict):
@@ -76,6 +86,16 @@ class Selected(BaseModel):
     tokens_saved: int
     tokens_estimated: bool
     definitions: list[dict[str, Any]] = []
+    renamed: dict[str, str] = Field(
+        {}, description="For each name in `definitions` that had to change: the tool's `name`."
+    )
+
+
+class Resolved(BaseModel):
+    name: str
+    source: str
+    original_name: str
+    arguments: dict[str, Any]
 
 
 class SelectedBatch(BaseModel):
@@ -86,7 +106,7 @@ class CatalogState(BaseModel):
     name: str
     tools: int
     revision: int = Field(description="Grows with each stored change. 0 if nothing is stored.")
-    problems: list[str] = Field([], description="Why the last good state is being served.")
+    problems: list[str] = Field([], description="What is not served as written, and why.")
     notes: list[str] = Field([], description="What reading the tools repaired or left out.")
 
 
@@ -110,8 +130,12 @@ class ToolPage(BaseModel):
     total: int
 
 
+class ExampleShown(ExampleGiven):
+    attached: bool = Field(True, description="False if its tool is gone, so that it has no effect.")
+
+
 class ExamplePage(BaseModel):
-    examples: list[ExampleGiven]
+    examples: list[ExampleShown]
     total: int
 
 

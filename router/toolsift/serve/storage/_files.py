@@ -7,12 +7,14 @@ from stat import S_ISREG
 
 from toolsift._arguments import several
 from toolsift._errors import CatalogError
-from toolsift.catalog import Catalog, sources_of
+from toolsift.catalog import Catalog, Tool, source_aliases, sources_of
 from toolsift.examples import Example, ExampleFile
 
 
 @dataclass(frozen=True)
 class Loaded:
+    """The part of a catalog that comes from files or MCP servers, not from the database."""
+
     catalog: Catalog = field(default_factory=Catalog)
     examples: tuple[Example, ...] = ()
 
@@ -40,24 +42,30 @@ class Files:
         if self.on_load:
             self.on_load(catalog)
         # A Router works a tool out again unless it is the same object.
-        if held := {tool.id: tool for tool in previous.catalog}:
-            catalog = Catalog(
-                [held[tool.id] if held.get(tool.id) == tool else tool for tool in catalog]
-            )
+        held = {tool.id: tool for tool in previous.catalog}
+        if held:
+            catalog = Catalog([_unchanged_or_new(held.get(tool.id), tool) for tool in catalog])
         if self.examples is None or (self.shared_examples and not self.examples.exists()):
             return Loaded(catalog)
-        return Loaded(
-            catalog,
-            ExampleFile(self.examples).matched(catalog, named=not self.shared_examples).examples,
-        )
+        matched = ExampleFile(self.examples).matched(catalog, named=not self.shared_examples)
+        return Loaded(catalog, matched.examples)
 
     def stamp(self) -> object:
         """A value that changes when a file is edited, replaced, added or removed."""
         try:
-            paths = [*sources_of(self.paths), *filter(None, [self.examples])]
+            paths = list(sources_of(self.paths))
         except CatalogError as error:
             return str(error)
+        if self.examples:
+            paths.append(self.examples)
         return [(path, _stamp(path)) for path in paths]
+
+
+def _unchanged_or_new(old: Tool | None, new: Tool) -> Tool:
+    # Equality leaves out the origin, which rules and examples know a tool's file by.
+    if old is not None and old == new and source_aliases(old) == source_aliases(new):
+        return old
+    return new
 
 
 def _stamp(path: Path) -> object:
@@ -66,9 +74,6 @@ def _stamp(path: Path) -> object:
     except OSError as error:
         return error.errno
     # A pipe changes as it is read, and cannot be read again.
-    return S_ISREG(status.st_mode) and (
-        status.st_ino,
-        status.st_size,
-        status.st_mtime_ns,
-        status.st_ctime_ns,
-    )
+    if not S_ISREG(status.st_mode):
+        return None
+    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

@@ -5,9 +5,10 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from toolsift.catalog import Tool, read_object
+from toolsift.catalog import Effect, Tool, effect_of, read_object
 from toolsift.examples import Example
 
+# JSON texts, by a digest of what identifies each.
 Rows = Mapping[str, str]
 
 
@@ -25,26 +26,29 @@ def tool_key(tool: Tool) -> str:
 
 
 def tool_rows(tools: Iterable[Tool]) -> dict[str, str]:
-    return {tool_key(tool): json.dumps(_row(tool)) for tool in tools}
+    return {tool_key(tool): json.dumps(_tool_row(tool)) for tool in tools}
 
 
 def read_tool(body: str) -> Tool:
     row = json.loads(body)
-    tool = next(
-        item
-        for item in read_object(row["definition"], row["source"], "Stored tool")
-        if isinstance(item, Tool)
-    )
-    return replace(tool, format=row["format"], definition=None) if "format" in row else tool
+    items = read_object(row["definition"], row["source"], "Stored tool")
+    tool = next(item for item in items if isinstance(item, Tool))
+    if "format" in row:
+        # It was stored in the plain form, which is not how it was sent.
+        return replace(tool, format=row["format"], definition=None)
+    return tool
+
+
+def example_key(example: Example) -> str:
+    return _digest(example.source, example.tool, example.query)
 
 
 def example_rows(examples: Iterable[Example]) -> dict[str, str]:
-    return {
-        _digest(each.source, each.tool, each.query): json.dumps(
-            {"source": each.source, "tool": each.tool, "query": each.query}
-        )
-        for each in examples
-    }
+    rows = {}
+    for example in examples:
+        row = {"source": example.source, "tool": example.tool, "query": example.query}
+        rows[example_key(example)] = json.dumps(row)
+    return rows
 
 
 def read_example(body: str) -> Example:
@@ -52,18 +56,37 @@ def read_example(body: str) -> Example:
     return Example(row["query"], row["tool"], row["source"])
 
 
-def _row(tool: Tool) -> object:
-    """The definition is in a form that `Catalog` reads: as it was sent, unless it was an OpenAPI operation."""
-    if tool.definition is None or tool.format == "openapi":
-        kept = ("description", "parameters", "annotations", "tags", "examples", "requires")
-        plain = {"name": tool.original_name} | {name: getattr(tool, name) for name in kept}
+def _tool_row(tool: Tool) -> object:
+    """A tool in a form that `Catalog` reads: as it was sent, unless it is an API's operation."""
+    if tool.definition is None or tool.http is not None:
+        plain = {
+            "name": tool.original_name,
+            "description": tool.description,
+            "parameters": tool.parameters,
+            "annotations": _hints_in_place_of_method(tool),
+            "tags": tool.tags,
+            "examples": tool.examples,
+            "requires": tool.requires,
+        }
         return {"source": tool.source, "definition": plain, "format": tool.format}
-    sent = (
-        {"functionDeclarations": [tool.definition]} if tool.format == "gemini" else tool.definition
-    )
-    return {"source": tool.source, "definition": sent}
+    if tool.format == "gemini":
+        # Only the wrapper says that its schema is in Gemini's dialect.
+        return {"source": tool.source, "definition": {"functionDeclarations": [tool.definition]}}
+    return {"source": tool.source, "definition": tool.definition}
+
+
+def _hints_in_place_of_method(tool: Tool) -> Mapping[str, object]:
+    """The method is not stored, so where only it shows that a tool acts, a hint must say so."""
+    effect = effect_of(tool)
+    without_method = effect_of(replace(tool, http=None))
+    if effect is Effect.DESTROYS and without_method is not Effect.DESTROYS:
+        return {**tool.annotations, "readOnlyHint": False, "destructiveHint": True}
+    if effect is not Effect.READS and without_method is Effect.READS:
+        return {**tool.annotations, "readOnlyHint": False}
+    return tool.annotations
 
 
 def _digest(*parts: str) -> str:
-    # Names and requests can be longer than an index entry, and hold characters that a text column refuses.
+    # Names and requests can be longer than an index entry, and hold characters that a text column
+    # refuses.
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
