@@ -34,6 +34,17 @@ def test_another_address_needs_keys(tmp_path):
         assert "only its own machine" in refused(client.get("/v1/catalogs"), 403)
 
 
+def test_a_reverse_proxy_does_not_make_other_machines_local(start):
+    client = start()
+    for headers in (
+        {"x-forwarded-for": "192.0.2.1, 127.0.0.1"},
+        {"x-real-ip": "192.0.2.1"},
+        {"forwarded": 'for="[2001:db8::1]:4711";proto=https'},
+    ):
+        assert "only its own machine" in refused(client.get(TOOLS, headers=headers), 403)
+    ok(client.get(TOOLS, headers={"x-forwarded-for": "::1", "forwarded": "for=127.0.0.1"}))
+
+
 def test_it_is_not_its_own_upstream_or_mcp_server(monkeypatch):
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://localhost:{listener.getsockname()[1]}"

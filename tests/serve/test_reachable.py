@@ -65,6 +65,16 @@ def test_examples_stay_with_their_file_or_are_shown_as_unattached(start, tmp_pat
     assert ok(client.get(EXAMPLES))["total"] == 0
 
 
+def test_a_stored_tool_that_a_file_replaced_can_be_deleted(start, tmp_path):
+    client = start()
+    ok(client.post(TOOLS, params={"source": "tools"}, json=tool("whale")))
+    write_tools(tmp_path / "tools.json", ["whale"])
+    until(lambda: names(client.get(TOOLS)) == ["get_whale"])
+    ok(client.delete(f"{TOOLS}/get_whale"))
+    assert "from a file" in refused(client.delete(f"{TOOLS}/get_whale"), 409)
+    assert names(client.get(TOOLS)) == ["get_whale"]
+
+
 @pytest.mark.parametrize("restore", [shutil.move, shutil.copyfile])
 def test_a_restored_database_is_served(start, tmp_path, restore):
     # Both are at revision 1, so only the file shows the difference.

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 import secrets
 import time
 from ipaddress import IPv6Address, ip_address
@@ -104,7 +105,7 @@ class Guard:
         for name, value in scope["headers"]:
             headers[name.decode("latin-1")] = value.decode("latin-1")
 
-        self._check_client(scope)
+        self._check_client(scope, headers)
         self._check_host(headers)
         _check_origin(headers, public=path in _PUBLIC)
         if path in _PUBLIC:
@@ -126,10 +127,13 @@ class Guard:
 
         await self._app(scope, replay, send)
 
-    def _check_client(self, scope: Scope) -> None:
+    def _check_client(self, scope: Scope, headers: Headers) -> None:
+        if self._keys:
+            return
         # A Unix socket gives no client.
         client = scope.get("client")
-        if not self._keys and client and is_loopback(client[0]) is False:
+        is_remote = client and is_loopback(client[0]) is False
+        if is_remote or _is_forwarded_from_afar(headers):
             raise ServeError(
                 "This server has no API keys, so it serves only its own machine. Give it --keys.",
                 403,
@@ -190,6 +194,16 @@ class Guard:
                 f"The body is over the limit of {most:,} bytes. Send less, or raise --max-body.",
                 413,
             )
+
+
+def _is_forwarded_from_afar(headers: Headers) -> bool:
+    """Whether a reverse proxy or a tunnel on this machine says that its client is elsewhere."""
+    clients = headers.get("x-forwarded-for", "").split(",")
+    clients.append(headers.get("x-real-ip", ""))
+    # RFC 7239, as in: for="[::1]:4711";proto=http
+    for client in re.findall(r'for="?([^";,]+)', headers.get("forwarded", ""), re.IGNORECASE):
+        clients.append(_hostname(client))
+    return any(client.strip() and not is_loopback(client.strip()) for client in clients)
 
 
 def _check_origin(headers: Headers, *, public: bool) -> None:

@@ -86,9 +86,13 @@ def put_tool(contents: Contents, *, name: str, tool: Tool) -> Stored:
 
 
 def delete_tool(contents: Contents, *, name: str) -> Stored:
-    tool = _placed(contents, find(contents.catalog, name))
+    tool = find(contents.catalog, name)
     tools = dict(contents.stored.tools)
-    del tools[tool_key(tool)]
+    if tools.pop(tool_key(tool), None) is None:
+        raise ServeError(f"{tool.name!r} comes from a file. Remove it there.", 409)
+    if tool in contents.loaded.catalog:
+        # A file's tool was served in place of this row. That tool stays, and so do its examples.
+        return replace(contents.stored, tools=tools)
     its_examples = set()
     for key, example in contents.attached.items():
         if (example.source, example.tool) == tool.id:
