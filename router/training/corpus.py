@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -97,8 +97,11 @@ class Labelled:
 
 
 def read_corpus() -> list[Labelled]:
-    """Every catalog. The files under surroundings/ have no tools."""
-    return [read_catalog(path) for path in sorted(CORPUS.glob("*/*.txt"))]
+    """Every file of the corpus. Those under surroundings/ have no tools."""
+    catalogs = [read_catalog(path) for path in sorted(CORPUS.glob("*/*.txt"))]
+    # A file of tasks that lists no tools has those of the file of requests with its name.
+    tools = {catalog.name: catalog.tools for catalog in catalogs if catalog.tools}
+    return [replace(catalog, tools=tools.get(catalog.name, [])) for catalog in catalogs]
 
 
 def read_catalog(path: Path) -> Labelled:

@@ -9,7 +9,7 @@ from anthropic.types import TextBlock, ToolUseBlock
 from openai.types.chat import ChatCompletionMessage
 
 from toolsift import RequestError, Router
-from toolsift.ranking._negation import refused_in, split_boundary
+from toolsift.ranking._negation import negated_in, split_boundary
 
 CHINESE = [
     {"name": "t1", "description": "查询城市的天气预报"},
@@ -223,8 +223,8 @@ def test_what_is_ruled_out():
         "慕课请见search_mooc。",
     )
     assert split_boundary("Do not disturb mode") == ("Do not disturb mode", "")
-    assert refused_in("archive it, don't delete it").split() == ["delete", "it"]
-    assert refused_in("这两个有什么区别吗") == ""
+    assert negated_in("archive it, don't delete it").split() == ["delete", "it"]
+    assert negated_in("这两个有什么区别吗") == ""
 
 
 def test_confidence_is_lower_when_nothing_fits_but_tools_still_come(router):

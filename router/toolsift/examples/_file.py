@@ -12,6 +12,7 @@ from toolsift._json import parse_json
 from toolsift.catalog import LINE_SUFFIXES, Catalog, read_text
 from toolsift.examples._example import Example, examples_in
 from toolsift.examples._rows import Row, read_rows, row_of
+from toolsift.examples._runs import RecordedRun, is_run, run_in
 from toolsift.examples._sources import Matched, SourceRule, checked_examples
 
 _LOCK_SECONDS = 60
@@ -32,7 +33,10 @@ class ExampleFile:
 
     def read(self) -> list[Example]:
         """Every example, whichever catalog it is for."""
-        return [example for row in self._rows() for example in examples_in(row)]
+        return [example for row in self._rows() if not is_run(row) for example in examples_in(row)]
+
+    def runs(self) -> list[RecordedRun]:
+        return [run_in(row) for row in self._rows() if is_run(row)]
 
     def matched(self, catalog: Catalog, *, named: bool = False) -> Matched:
         """The examples for a catalog's tools. Those of other catalogs are passed over.
@@ -46,7 +50,8 @@ class ExampleFile:
         """Every example, tied to its tool. One that names no tool of the catalog is an error."""
         examples = []
         for row in self._rows():
-            examples += checked_examples(row, catalog)
+            if not is_run(row):
+                examples += checked_examples(row, catalog)
         return examples
 
     def add(self, examples: Iterable[Example]) -> int:
@@ -125,7 +130,8 @@ class ExampleFile:
                     raise SuiteError(
                         f"{place}: invalid JSON: {problem}. Correct it. The file is as it was."
                     ) from error
-                yield line, examples_in(row_of(place, value))
+                row = row_of(place, value)
+                yield line, [] if is_run(row) else examples_in(row)
 
 
 def _append(lines: list[Line], examples: Iterable[Example]) -> int:

@@ -35,7 +35,10 @@ def find_candidates(
 
     found.update(_popular(snapshot, allowed))
     found.update(_from_servers_in_use(snapshot, query, allowed))
-    for leader in set(nearest[:, :_LEADERS].ravel().tolist()):
+    leaders = set(nearest[:, :_LEADERS].ravel().tolist())
+    if snapshot.usage:
+        found.update(snapshot.usage.suggestions(leaders, query.used))
+    for leader in leaders:
         found.update(_lookups_within_two_steps(snapshot, leader))
     for position in snapshot.redirects.keys() & found:
         found.update(snapshot.redirects[position])

@@ -1,9 +1,9 @@
 """Which encoder reads a catalog, and which reads a request. One encoder serves a whole request."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
-from toolsift.encoding import Encoder, VectorStore
+from toolsift.encoding import Encoder, VectorStore, default_encoder
 from toolsift.ranking._indexed_tool import IndexedTool
 from toolsift.ranking._lexical import LexicalIndex
 from toolsift.ranking._terms import term_list
@@ -24,7 +24,7 @@ class VectorIndexes:
         self,
         tools: Sequence[IndexedTool],
         encoder: Encoder,
-        multilingual_encoder: Callable[[], Encoder],
+        multilingual_encoder: Encoder | None,
         store: VectorStore | None,
         previous: "VectorIndexes | None",
     ) -> None:
@@ -42,7 +42,7 @@ class VectorIndexes:
         if _all_readable(tools):
             self._main = VectorIndex(encoder, tools, store, earlier_main)
         if self._main is None or earlier_multilingual:
-            encoder = multilingual_encoder()
+            encoder = multilingual_encoder or default_encoder("multilingual")
             self._multilingual = VectorIndex(encoder, tools, store, earlier_multilingual)
 
     @property
@@ -68,7 +68,7 @@ class VectorIndexes:
     def _multilingual_index(self) -> VectorIndex:
         with self._building:
             if self._multilingual is None:
-                encoder = self._multilingual_encoder()
+                encoder = self._multilingual_encoder or default_encoder("multilingual")
                 self._multilingual = VectorIndex(encoder, self._tools, self._store, None)
             return self._multilingual
 

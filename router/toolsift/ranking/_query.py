@@ -8,7 +8,7 @@ from toolsift._text import words_of
 from toolsift.encoding import Vectors
 from toolsift.messages import Request
 from toolsift.ranking._arrays import Positions
-from toolsift.ranking._negation import refused_in
+from toolsift.ranking._negation import negated_in
 from toolsift.ranking._snapshot import Snapshot
 from toolsift.ranking._terms import TERM_BUCKETS, term_weights, terms_of
 from toolsift.ranking._vector_index import VectorIndex
@@ -84,7 +84,7 @@ def prepare(snapshot: Snapshot, request: Request) -> Query:
         "" if kind is Kind.INSTRUCTIONS else text
         for text, kind in zip(views.texts, views.kinds, strict=True)
     ]
-    negated = refused_in(views.texts[0])
+    negated = negated_in(views.texts[0])
     return Query(
         request=request,
         views=views,

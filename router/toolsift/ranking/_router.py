@@ -11,7 +11,7 @@ from typing import Unpack
 import numpy as np
 
 from toolsift._cache import cache_folder
-from toolsift._errors import EncoderError, RequestError, SuiteError
+from toolsift._errors import EncoderError, RequestError
 from toolsift.catalog import Catalog, Exporter, Tool
 from toolsift.encoding import (
     DiskStore,
@@ -21,27 +21,31 @@ from toolsift.encoding import (
     VectorStore,
     default_encoder,
 )
-from toolsift.examples import Example, ExampleFile, Examples, read_examples
+from toolsift.examples import Example, ExampleFile, Examples, RecordedRun, read_examples_and_runs
 from toolsift.messages import Request, RequestLike, read_request
 from toolsift.ranking._cut import prerequisites_of
 from toolsift.ranking._indexed_tool import estimate_tokens
+from toolsift.ranking._learned import Learned
 from toolsift.ranking._options import Options, ResolvedOptions, resolve_options
 from toolsift.ranking._select import NEAR_MISSES, select
 from toolsift.ranking._selection import Selection
-from toolsift.ranking._snapshot import Learned, Setup, Snapshot
+from toolsift.ranking._snapshot import Setup, Snapshot
 
 
 class Router:
     """Indexes a catalog and picks the tools that a request needs.
 
-    It is safe across threads. A search sees the catalog as it was before or after an update, never in between,
-    and an update that fails changes nothing.
+    It is safe across threads. A search sees the catalog as it was before or after an update, never
+    in between, and an update that fails changes nothing.
 
     Args:
         tools: A Catalog, the path of a file or folder, or anything that `Catalog(...)` takes.
-        encoder: An Encoder, or the name of a sentence-transformers model. The default is toolsift's English one.
-        multilingual_encoder: Takes the text that `encoder` cannot read. The default is toolsift's own.
-        cache: Where vectors are kept: a folder, a VectorStore, True for the user's cache folder, or False.
+        encoder: An Encoder, or the name of a sentence-transformers model. The default is toolsift's
+            English one.
+        multilingual_encoder: Takes a catalog or a request that `encoder` cannot read. The default
+            is toolsift's own.
+        cache: Where vectors are kept: a folder, a VectorStore, True for the user's cache folder,
+            or False.
         count_tokens: Counts the tokens of a tool's JSON, in place of the estimate.
     """
 
@@ -55,22 +59,14 @@ class Router:
         count_tokens: Callable[[str], int] | None = None,
     ) -> None:
         catalog = _catalog(tools)
-        if isinstance(cache, bool):
-            store: VectorStore | None = DiskStore(cache_folder()) if cache else None
-        else:
-            store = DiskStore(Path(cache)) if isinstance(cache, str | os.PathLike) else cache
-        main, fallback = (
-            _encoder(encoder) or default_encoder("english"),
-            _encoder(multilingual_encoder),
-        )
         setup = Setup(
-            main,
-            lambda: fallback or default_encoder("multilingual"),
-            store,
-            count_tokens or estimate_tokens,
+            encoder=_encoder(encoder) or default_encoder("english"),
+            multilingual_encoder=_encoder(multilingual_encoder),
+            store=_store(cache),
+            count_tokens=count_tokens or estimate_tokens,
             estimates_tokens=count_tokens is None,
         )
-        self._snapshot = Snapshot(catalog, {}, setup)
+        self._snapshot = Snapshot(catalog, Learned(), setup)
         self._updating = threading.Lock()
 
     def __repr__(self) -> str:
@@ -87,21 +83,27 @@ class Router:
 
     @property
     def examples(self) -> list[Example]:
-        """What `learn` has attached to the catalog's tools. Those written in the catalog are on each Tool."""
+        """What `learn` has attached to the catalog's tools. A catalog's own are on each Tool."""
         snapshot = self._snapshot
-        return [
-            Example(query, name, source)
-            for (source, name), queries in snapshot.learned.items()
-            if (source, name) in snapshot.position
-            for query in queries
-        ]
+        examples = []
+        for (source, name), queries in snapshot.learned.examples.items():
+            if (source, name) in snapshot.position:
+                examples += [Example(query, name, source) for query in queries]
+        return examples
+
+    @property
+    def runs(self) -> list[RecordedRun]:
+        """The recorded runs that `learn` was given."""
+        return [learned.run for learned in self._snapshot.learned.runs.values()]
 
     def select(self, request: RequestLike, **options: Unpack[Options]) -> Selection:
-        """Pick 5 to 10 tools for a string or a conversation. See Options for `k`, `budget`, `always` and filters."""
+        """Pick 5 to 10 tools for a string, or for the next step of a conversation.
+
+        See Options for `k`, `budget`, `always` and filters.
+        """
         snapshot = self._snapshot
-        return select(
-            snapshot, read_request(request, snapshot.catalog), resolve_options(snapshot, options)
-        )
+        read = read_request(request, snapshot.catalog)
+        return select(snapshot, read, resolve_options(snapshot, options))
 
     async def aselect(self, request: RequestLike, **options: Unpack[Options]) -> Selection:
         """`select`, off the event loop."""
@@ -112,20 +114,24 @@ class Router:
     def select_many(
         self, requests: Iterable[RequestLike], **options: Unpack[Options]
     ) -> list[Selection]:
-        """`select` for each request, in order, on several cores and from one state of the catalog."""
+        """`select` for each request, in order, on several cores and from one snapshot."""
         if isinstance(requests, str) or not isinstance(requests, Iterable):
             raise RequestError("select_many takes a list of requests. For one request, use select.")
         snapshot = self._snapshot
-        one = partial(select, snapshot, options=resolve_options(snapshot, options))
+        select_one = partial(select, snapshot, options=resolve_options(snapshot, options))
+        read = [read_request(request, snapshot.catalog) for request in requests]
         with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-            return list(
-                pool.map(one, [read_request(request, snapshot.catalog) for request in requests])
-            )
+            return list(pool.map(select_one, read))
 
     def warm(self, *, multilingual: bool = False) -> None:
-        """Load the models now, not on the first request. `multilingual` also indexes English tools for Chinese."""
-        for greeting in ("how are you today?", "你好")[: 1 + multilingual]:
-            self.select(greeting)
+        """Load the models now, and not on the first request.
+
+        Args:
+            multilingual: Also index an English catalog for requests in other languages.
+        """
+        self.select("Hello. How are you today?")
+        if multilingual:
+            self.select("你好")
 
     def tool_vectors(self) -> list[tuple[list[Tool], Vectors]]:
         """The tools with their unit vectors, from the encoder that reads the catalog."""
@@ -140,9 +146,10 @@ class Router:
         return self._snapshot.setup.encoder.name
 
     def frozen(self) -> "Router":
-        """A Router with this one's present state, at no cost. Updates to either leave the other as it is."""
+        """A Router with this one's present state, at no cost. Neither sees the other's updates."""
         twin = Router.__new__(Router)
-        twin._snapshot, twin._updating = self._snapshot, threading.Lock()
+        twin._snapshot = self._snapshot
+        twin._updating = threading.Lock()
         return twin
 
     # The next six serve the other packages, which read a request and resolve options once and use
@@ -173,79 +180,74 @@ class Router:
 
     def add(self, tools: object, *, source: str = "", replace: bool = False) -> None:
         """Add tools. With `replace`, one that is already here is changed."""
-        self._change(
-            lambda now: (
-                now.catalog.with_tools(_loaded(tools), source=source, replace=replace),
-                now.learned,
-            )
-        )
+        with self._updating:
+            catalog = self.catalog.with_tools(_loaded(tools), source=source, replace=replace)
+            self._swap(catalog, self._snapshot.learned)
 
     def remove(self, names: str | Tool | Iterable[str | Tool]) -> None:
-        self._change(lambda now: (now.catalog.without(names), now.learned))
+        with self._updating:
+            self._swap(self.catalog.without(names), self._snapshot.learned)
 
     def reload(self, tools: object) -> None:
-        """Make `tools` the whole catalog. Learned examples stay with the tools of the same source and name."""
-        self._change(lambda now: (_catalog(tools), now.learned))
+        """Make `tools` the whole catalog. Examples stay with the tools of the same source and name."""
+        with self._updating:
+            self._swap(_catalog(tools), self._snapshot.learned)
 
     def learn(self, examples: Examples) -> None:
-        """Attach example requests to tools: dicts of `query` and `expected`, or the path of a file of them."""
+        """Learn from example requests and recorded runs, or from the path of a file of them.
 
-        def taught(now: Snapshot) -> tuple[Catalog, Learned]:
-            added: dict[tuple[str, str], list[str]] = {}
-            for example in read_examples(examples, now.catalog):
-                added.setdefault((example.source, example.tool), []).append(example.query)
-            merged = {
-                key: tuple(dict.fromkeys([*now.learned.get(key, ()), *new]))
-                for key, new in added.items()
-            }
-            return now.catalog, {**now.learned, **merged}
-
-        self._change(taught)
+        An example is a dict of `query` and `expected`. A run is a dict of `messages` alone.
+        """
+        with self._updating:
+            requests, runs = read_examples_and_runs(examples, self.catalog)
+            self._swap(self.catalog, self._snapshot.learned.plus(requests, runs, self.catalog))
 
     def forget(self, examples: Examples) -> None:
-        """Remove learned examples, given as for `learn`. `forget(router.examples)` removes them all."""
-
-        def untaught(now: Snapshot) -> tuple[Catalog, Learned]:
-            learned = dict(now.learned)
-            for example in dict.fromkeys(read_examples(examples, now.catalog)):
-                if example.query not in (
-                    held := learned.get(key := (example.source, example.tool), ())
-                ):
-                    raise SuiteError(
-                        f"{example.tool} has no learned example {example.query!r:.200}. Check the list."
-                    )
-                learned[key] = tuple(query for query in held if query != example.query)
-            return now.catalog, learned
-
-        self._change(untaught)
+        """Remove what was learned, given as for `learn`, such as `router.examples`."""
+        with self._updating:
+            requests, runs = read_examples_and_runs(examples, self.catalog)
+            self._swap(self.catalog, self._snapshot.learned.minus(requests, runs))
 
     def save_examples(self, path: str | os.PathLike[str]) -> None:
         """Write the learned examples as JSON Lines, for `learn(path)`. Other catalogs' lines stay."""
         frozen = self.frozen()
         ExampleFile(path).replace(frozen.catalog, frozen.examples)
 
-    def _change(self, change: Callable[[Snapshot], tuple[Catalog, Learned]]) -> None:
-        with self._updating:
-            now = self._snapshot
-            self._snapshot = Snapshot(*change(now), now.setup, now)
+    def _swap(self, catalog: Catalog, learned: Learned) -> None:
+        """Build the next snapshot whole, so that a failure leaves the present one in place."""
+        self._snapshot = Snapshot(catalog, learned, self._snapshot.setup, self._snapshot)
 
 
 def _loaded(tools: object) -> object:
-    return Catalog.load(tools) if isinstance(tools, str | os.PathLike) else tools
+    if isinstance(tools, str | os.PathLike):
+        return Catalog.load(tools)
+    return tools
 
 
 def _catalog(tools: object) -> Catalog:
     tools = _loaded(tools)
-    return tools if isinstance(tools, Catalog) else Catalog(tools)
+    if isinstance(tools, Catalog):
+        return tools
+    return Catalog(tools)
+
+
+def _store(cache: bool | str | os.PathLike[str] | VectorStore) -> VectorStore | None:
+    if isinstance(cache, bool):
+        return DiskStore(cache_folder()) if cache else None
+    if isinstance(cache, str | os.PathLike):
+        return DiskStore(Path(cache))
+    return cache
 
 
 def _encoder(given: Encoder | str | None) -> Encoder | None:
+    if given is None:
+        return None
+    # A loaded SentenceTransformer is known by this attribute, so that it need not be imported.
     if isinstance(given, str) or hasattr(given, "max_seq_length"):
         return SentenceTransformerEncoder(given)
-    if given is not None and not (
-        isinstance(getattr(given, "name", None), str) and hasattr(given, "encode")
-    ):
+    if not isinstance(getattr(given, "name", None), str) or not hasattr(given, "encode"):
         raise EncoderError(
-            f"{given!r:.60} is not an encoder. It needs a `name` string and an `encode(texts)` method."
+            f"{given!r:.60} is not an encoder. "
+            "It needs a `name` string and an `encode(texts)` method."
         )
     return given

@@ -11,6 +11,7 @@ from toolsift.ranking._features import Features, extract_features
 from toolsift.ranking._flooding import discount_floods
 from toolsift.ranking._query import Query, prepare
 from toolsift.ranking._ranker import Votes, ranker_for
+from toolsift.ranking._rules import reading_first, taught_first, taught_for
 from toolsift.ranking._snapshot import Snapshot
 from toolsift.ranking._task_features import task_features
 
@@ -40,11 +41,17 @@ def score(
 ) -> Scored:
     """Score at least `depth` allowed tools, if there are that many, and the `wanted` ones."""
     query = prepare(snapshot, request)
-    candidates = find_candidates(snapshot, query, allowed, depth, wanted)
+    candidates = find_candidates(
+        snapshot, query, allowed, depth, [*wanted, *taught_for(snapshot, query)]
+    )
     features = extract_features(snapshot, query, candidates)
     ranker = ranker_for(query.index.encoder)
     votes = ranker.vote(features)
     # A flood is discounted first, or its tools would lead and bring their own companions.
     totals = discount_floods(snapshot, query.index, candidates, votes.by_view.sum(axis=0))
     scores = ranker.score(task_features(snapshot, query, features, totals), totals)
+    if snapshot.usage:
+        scores = snapshot.usage.adjust(candidates, scores, query.used)
+    scores = reading_first(snapshot, query, features, scores)
+    scores = taught_first(snapshot, query, features, scores)
     return Scored(query, features, votes, scores, ranker.cut)

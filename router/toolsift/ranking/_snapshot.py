@@ -1,24 +1,26 @@
 """A catalog with its examples and indexes. A search reads one snapshot; an update builds the next."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
 
 from toolsift._lru import LRUCache
-from toolsift.catalog import Catalog, Effect, Exporter, Tool, ToolFilter, ToolId
+from toolsift._text import clip
+from toolsift.catalog import Catalog, Effect, Exporter, Tool, ToolFilter
 from toolsift.encoding import Encoder, Vectors, VectorStore
 from toolsift.ranking._arrays import Mask, Positions, best_first
 from toolsift.ranking._identifiers import identifiers_in
 from toolsift.ranking._indexed_tool import IndexedTool
 from toolsift.ranking._languages import VectorIndexes
+from toolsift.ranking._learned import Learned
 from toolsift.ranking._lexical import LexicalIndex
 from toolsift.ranking._lookups import Lookups
 from toolsift.ranking._popularity import expected_popularity
+from toolsift.ranking._sentences import PASSAGE_WIDTH
+from toolsift.ranking._usage import Usage
 from toolsift.ranking._vector_index import reads
-
-Learned = Mapping[ToolId, tuple[str, ...]]
 
 _FILTERS_KEPT = 64
 # A passage has up to nine vectors, so this is 7 MB at most with the default encoders.
@@ -30,11 +32,12 @@ class Setup:
     """What stays the same from one snapshot to the next.
 
     Attributes:
+        multilingual_encoder: None is the default one, which is made only if it is needed.
         passages: The vectors of recent requests, which each later step of a task reads again.
     """
 
     encoder: Encoder
-    multilingual_encoder: Callable[[], Encoder]
+    multilingual_encoder: Encoder | None
     store: VectorStore | None
     count_tokens: Callable[[str], int]
     estimates_tokens: bool
@@ -95,6 +98,19 @@ class Snapshot:
     def exporter(self) -> Exporter:
         return Exporter(self.catalog)
 
+    @cached_property
+    def usage(self) -> Usage:
+        runs = [learned.calls for learned in self.learned.runs.values()]
+        # A name that several sources share could mean any of them, so it teaches nothing.
+        meanings = {name: self.called([name]) for name in {name for run in runs for name in run}}
+        return Usage(
+            [meanings[name][0] for name in run if len(meanings[name]) == 1] for run in runs
+        )
+
+    def taught(self, text: str) -> list[int]:
+        """The tools that have this text as an example, whatever its case and spacing."""
+        return self._tools_by_example.get(clip(text, PASSAGE_WIDTH).casefold(), [])
+
     def permitted(self, rules: ToolFilter, *, check: bool) -> tuple[Mask | None, int]:
         """Which tools pass a filter, or None if it has no rules, and the tokens of their schemas."""
         # A predicate may answer differently next time, so only rules of text are remembered.
@@ -121,6 +137,14 @@ class Snapshot:
         for name in identifiers_in(text):
             positions += self.positions_of(self.catalog.matching(name))
         return list(dict.fromkeys(positions))
+
+    @cached_property
+    def _tools_by_example(self) -> dict[str, list[int]]:
+        tools: dict[str, list[int]] = {}
+        for position, indexed in enumerate(self.tools):
+            for example in indexed.examples:
+                tools.setdefault(example.casefold(), []).append(position)
+        return tools
 
     def _apply(self, rules: ToolFilter, check: bool) -> tuple[Mask | None, int]:
         positions = rules.permitted(self.catalog, check=check)
@@ -153,7 +177,7 @@ def _index_tools(
     tools = []
     for tool in catalog:
         indexed = kept.get(tool.id)
-        examples = learned.get(tool.id, ())
+        examples = learned.examples.get(tool.id, ())
         if indexed is None or indexed.tool is not tool or indexed.learned != examples:
             indexed = IndexedTool(tool, examples, is_readable, setup.count_tokens)
         tools.append(indexed)

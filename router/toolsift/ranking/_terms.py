@@ -1,4 +1,7 @@
-"""Text to search terms: stemmed words, and pairs of characters where words are not spaced. A term is a hash."""
+"""Text to search terms: stemmed words, and pairs of characters where words are not spaced.
+
+A term is the CRC-32 of its stem, so the index needs no vocabulary.
+"""
 
 import re
 import threading
@@ -16,8 +19,9 @@ TERM_BUCKETS = 1 << 18
 _UNSPACED = f"{CJK}\u0e00-\u0e7f"
 _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+")
 _ASCII_WORD = re.compile("[A-Za-z0-9]+")
-_RUN = re.compile(f"[{_UNSPACED}]")
-_stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
+_UNSPACED_START = re.compile(f"[{_UNSPACED}]")
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemming = threading.Lock()  # A stemmer keeps state while it works.
 
 
 def terms_of(text: str) -> dict[int, str]:
@@ -31,22 +35,23 @@ def term_list(text: str) -> list[int]:
 
 @cache
 def term_weights() -> Vectors:
-    """By hash bucket, how far a term in a request points to the tools that have it. "please" is near zero."""
+    """By hash bucket, how far a term in a request points to the tools that have it.
+
+    This takes the place of a stop list: "please" is near zero.
+    """
     weights: Vectors = load_file(WEIGHTS / "terms.safetensors")["weights"].astype("float32") / 255
     return weights
 
 
 def _tokens(text: str) -> list[str]:
-    return (
-        _ASCII_WORD.findall(text)
-        if text.isascii()
-        else _WORD.findall(unicodedata.normalize("NFKC", text))
-    )
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    return _WORD.findall(unicodedata.normalize("NFKC", text))
 
 
 @lru_cache(maxsize=1 << 16)
 def _analyse(token: str) -> tuple[tuple[int, str], ...]:
-    if _RUN.match(token):
+    if _UNSPACED_START.match(token):
         words = stems = [token[start : start + 2] for start in range(max(1, len(token) - 1))]
     else:
         words = split_camel_case(token[:64]).lower().split()

@@ -8,12 +8,16 @@ from toolsift.catalog import Tool, parameter_texts
 from toolsift.encoding import drop_stray_script, has_other_script
 from toolsift.ranking._negation import split_boundary
 
+_PURPOSE_WIDTH = 400
+_PARAMETERS_SHOWN = 6
+_VALUES_SHOWN = 6
+_PARAMETER_CHARACTERS = 120
+
 
 def tool_text(tool: Tool) -> str:
-    """A tool's name and description, then as many parameter names and enum values as are worth the time."""
-    return text_from(
-        tool.original_name, split_boundary(tool.description)[0], parameter_texts(tool.parameters)
-    )
+    """A tool's name and purpose, then as many parameters and values as are worth the time."""
+    purpose, _ = split_boundary(tool.description)
+    return text_from(tool.original_name, purpose, parameter_texts(tool.parameters))
 
 
 def text_from(
@@ -21,10 +25,13 @@ def text_from(
 ) -> str:
     """`tool_text`, for a caller that has the parts already."""
     purpose = " ".join(purpose.split())
-    text = f"{words_of(name)}: {purpose[: 400 * len(purpose) // max(1, width(purpose))]}"
-    listed = [
-        f"{words_of(key)} {'/'.join(values[:6])}".strip()
-        for key, _, values in islice(parameters, 6)
-    ]
-    text = f"{text} ({', '.join(listed)[:120]})" if listed else text
-    return drop_stray_script(text, within=purpose) if not has_other_script(name) else text
+    characters = _PURPOSE_WIDTH * len(purpose) // max(1, width(purpose))
+    text = f"{words_of(name)}: {purpose[:characters]}"
+    shown = []
+    for parameter, _, values in islice(parameters, _PARAMETERS_SHOWN):
+        shown.append(f"{words_of(parameter)} {'/'.join(values[:_VALUES_SHOWN])}".strip())
+    if shown:
+        text += f" ({', '.join(shown)[:_PARAMETER_CHARACTERS]})"
+    if has_other_script(name):
+        return text
+    return drop_stray_script(text, within=purpose)
