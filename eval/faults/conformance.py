@@ -1,11 +1,12 @@
-"""Check the MCP gateway with the official conformance suite, in front of the reference server "everything".
+"""Check the MCP gateway with the official conformance suite, in front of the server "everything".
 
     npm install --prefix /tmp/mcp @modelcontextprotocol/conformance@0.2.0-alpha.12 \\
         @modelcontextprotocol/server-everything@2026.8.31
     PATH=/tmp/mcp/node_modules/.bin:$PATH python -m eval.faults.conformance
 
-It needs Node 22, and exits with 1 if a check fails. The suite's other scenarios call tools of fixed names, or need
-prompts, resources or sessions. In their place, results through the gateway are compared with the server's own.
+It needs Node 22, and exits with 1 if a check fails. The suite's other scenarios call tools of fixed
+names, or need prompts, resources or sessions. In their place, results through the gateway are
+compared with the server's own.
 """
 
 import asyncio
@@ -44,35 +45,43 @@ CALLS = {
 }
 
 
-def failures(url, version, scenario):
+def run_scenario(url, version, scenario):
+    """The suite's record of each check."""
+    checks = []
     with tempfile.TemporaryDirectory() as folder:
-        options = [
-            "--url",
-            url,
-            "--scenario",
-            scenario,
-            "--spec-version",
-            version,
-            "--output-dir",
-            folder,
-        ]
-        subprocess.run(["conformance", "server", *options], capture_output=True, timeout=120)
-        checks = [
-            check
-            for path in Path(folder).rglob("checks.json")
-            for check in json.loads(path.read_text())
-        ]
-    passed = sum(check["status"] == "SUCCESS" for check in checks)
-    failed = [check for check in checks if check["status"] == "FAILURE"]
-    real = [
-        check["id"]
-        for check in failed
-        if not check.get("errorMessage", "").startswith(NOT_APPLICABLE)
-    ]
+        command = ["conformance", "server", "--url", url, "--scenario", scenario]
+        command += ["--spec-version", version, "--output-dir", folder]
+        subprocess.run(command, capture_output=True, timeout=120)
+        for path in Path(folder).rglob("checks.json"):
+            checks += json.loads(path.read_text())
+    return checks
+
+
+def failures(url, version, scenario):
+    passed = 0
+    not_applicable = 0
+    failed = []
+    for check in run_scenario(url, version, scenario):
+        if check["status"] == "SUCCESS":
+            passed += 1
+        elif check["status"] != "FAILURE":
+            continue
+        elif check.get("errorMessage", "").startswith(NOT_APPLICABLE):
+            not_applicable += 1
+        else:
+            failed.append(check["id"])
     print(
-        f"{version} {scenario}: {passed} passed, {len(failed) - len(real)} not applicable, {len(real)} failed"
+        f"{version} {scenario}: {passed} passed, {not_applicable} not applicable, "
+        f"{len(failed)} failed"
     )
-    return real if passed else [scenario]
+    if not passed:
+        # The suite did not run at all.
+        return [scenario]
+    return failed
+
+
+def payload(result):
+    return (result.content, result.structured_content, result.is_error)
 
 
 async def differences(url):
@@ -84,10 +93,7 @@ async def differences(url):
         for name, arguments in CALLS.items():
             own = await direct.call_tool(name, arguments)
             passed = await gateway.call_tool("call_tool", {"name": name, "arguments": arguments})
-            if any(
-                getattr(own, part) != getattr(passed, part)
-                for part in ("content", "structured_content", "is_error")
-            ):
+            if payload(own) != payload(passed):
                 differing.append(name)
     print(f"{len(CALLS) - len(differing)} of {len(CALLS)} results are the same through the gateway")
     return differing
@@ -103,10 +109,11 @@ def main():
             url = f"http://127.0.0.1:{port}/mcp"
             failed = asyncio.run(differences(url))
             for version, scenarios in SCENARIOS.items():
-                failed += [
-                    name for scenario in scenarios for name in failures(url, version, scenario)
-                ]
-    return f"Failed: {', '.join(failed)}" if failed else 0
+                for scenario in scenarios:
+                    failed += failures(url, version, scenario)
+    if failed:
+        return f"Failed: {', '.join(failed)}"
+    return 0
 
 
 if __name__ == "__main__":

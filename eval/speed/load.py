@@ -1,5 +1,6 @@
-"""What the server's benchmark and soak test share: a catalog of any size, requests, a server and a light client."""
+"""What the server's benchmark and fault tests share: tools, requests, a server and a client."""
 
+import argparse
 import asyncio
 import itertools
 import json
@@ -15,31 +16,42 @@ ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "toolsift.cli"]
 
 
+def argument_parser(description):
+    return argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+
+
 def _rows(path):
     return [json.loads(line) for line in (ROOT / path).read_text(encoding="utf-8").splitlines()]
 
 
 def tools(count):
-    """Distinct tools, each recombined from the example catalog's names, descriptions and schemas."""
-    pool = [row for row in _rows("catalog/workplace.jsonl") if row["description"].isascii()]
-    pick = random.Random(0).choice
-    return [
-        {
-            "name": f"{(own := pick(pool))['name']}_{number}",
-            "description": f"{own['description']} {pick(pool)['description']}",
-            "parameters": own["parameters"],
-        }
-        for number in range(count)
-    ]
+    """Distinct tools, recombined from the example catalog's names, descriptions and schemas."""
+    english = [row for row in _rows("catalog/workplace.jsonl") if row["description"].isascii()]
+    generator = random.Random(0)
+    made = []
+    for number in range(count):
+        base = generator.choice(english)
+        other = generator.choice(english)
+        made.append(
+            {
+                "name": f"{base['name']}_{number}",
+                "description": f"{base['description']} {other['description']}",
+                "parameters": base["parameters"],
+            }
+        )
+    return made
 
 
 def requests():
-    """English requests of one sentence, none of them twice."""
-    pool = [
-        row["query"] for row in _rows("eval/workplace/examples.jsonl") if row["query"].isascii()
-    ]
-    random.Random(0).shuffle(pool)
-    return (f"{query} #{turn}" for turn in itertools.count() for query in dict.fromkeys(pool))
+    """Endless English requests of one sentence. None comes twice, so no cache can help."""
+    rows = _rows("eval/workplace/examples.jsonl")
+    queries = [row["query"] for row in rows if row["query"].isascii()]
+    random.Random(0).shuffle(queries)
+    for turn in itertools.count():
+        for query in dict.fromkeys(queries):
+            yield f"{query} #{turn}"
 
 
 @contextmanager
@@ -51,24 +63,33 @@ def server(folder, *arguments):
             [*COMMAND, "serve", "--port", "0", *arguments], cwd=folder, stderr=output
         )
     try:
-        while not (found := re.search(r"Serving at \S+:(\d+)\n", log.read_text())):
-            if process.poll() is not None:
-                sys.exit(log.read_text())
-            time.sleep(0.1)
-        yield process, int(found[1])
+        yield process, _port_once_ready(process, log)
     finally:
         process.terminate()
         process.wait()
 
 
+def _port_once_ready(process, log):
+    while process.poll() is None:
+        found = re.search(r"Serving at \S+:(\d+)\n", log.read_text())
+        if found:
+            return int(found[1])
+        time.sleep(0.1)
+    sys.exit(log.read_text())
+
+
 async def read_message(reader):
-    """The head and body of an HTTP message that states its length."""
+    """The head, in lower case, and the body of an HTTP message that states its length."""
     head = (await reader.readuntil(b"\r\n\r\n")).decode().lower()
-    return head, await reader.readexactly(int(re.search(r"content-length: (\d+)", head)[1]))
+    length = int(re.search(r"content-length: (\d+)", head)[1])
+    return head, await reader.readexactly(length)
 
 
 class Connection:
-    """The load shares the server's cores, and a full HTTP client would cost a large part of a selection."""
+    """A bare HTTP client.
+
+    The load shares the server's cores, and a full client would cost a large part of a selection.
+    """
 
     def __init__(self, port):
         self._port = port
@@ -82,13 +103,19 @@ class Connection:
 
     async def send(self, path, body, method="POST", headers=""):
         """Gives the status, the head and the body."""
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        head = f"{method} {path} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n{headers}"
-        self._writer.write(f"{head}content-length: {len(body)}\r\n\r\n".encode() + body)
+        if not isinstance(body, bytes):
+            body = json.dumps(body).encode()
+        head = (
+            f"{method} {path} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n"
+            f"{headers}content-length: {len(body)}\r\n\r\n"
+        )
+        self._writer.write(head.encode() + body)
         head, body = await read_message(self._reader)
-        return int(head[9:12]), head, body
+        status = int(head.split()[1])
+        return status, head, body
 
 
 def percentile(seconds, share):
     """In milliseconds."""
-    return 1000 * sorted(seconds)[min(len(seconds) - 1, int(share * len(seconds)))]
+    rank = min(len(seconds) - 1, int(share * len(seconds)))
+    return 1000 * sorted(seconds)[rank]

@@ -76,7 +76,7 @@ def until(condition, seconds=30):
 
 
 class Watched:
-    """The default encoder. It records what it reads, and holds up a text with "snag" in it until `go` is set."""
+    """The default encoder. It records what it reads, and holds up a "snag" until `go` is set."""
 
     def __init__(self):
         self._encoder = default_encoder("english")

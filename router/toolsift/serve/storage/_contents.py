@@ -106,7 +106,7 @@ def without_requires(tools: Iterable[Tool]) -> list[Tool]:
 
 
 def _required(name: str, own_source: str, catalog: Catalog) -> str:
-    """A name that leads to the tool that a `requires` means, or nothing if there is no such tool."""
+    """A name that leads to the tool that a `requires` means, or nothing if there is none."""
     namesakes = catalog.matching(name)
     if len(namesakes) == 1:
         return name
