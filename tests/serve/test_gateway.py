@@ -146,10 +146,8 @@ def test_keys_limit_the_gateway(start):
             await call(mcp, "pid")
 
     async def hidden(mcp):
-        assert (
-            "picture"
-            not in f"{await mcp.list_tools()}{await search(mcp, 'picture')}{await call(mcp, 'pictur')}"
-        )
+        answers = [await mcp.list_tools(), await search(mcp, "picture"), await call(mcp, "pictur")]
+        assert "picture" not in str(answers)
         assert value(await call(mcp, "picture"))["error"] == "unknown_tool"
 
     session(client, reading, headers=bearer(reader))

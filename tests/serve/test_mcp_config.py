@@ -14,7 +14,8 @@ VS_CODE = """{
       "type": "stdio", "command": "./bin/files", "args": ["${workspaceFolder}/docs", "${OWN}", 3],
       "envFile": "${workspaceFolder}/.env", "env": {"B": "${env:HOME_TOWN}", "C": true, "D": null},
     },
-    "web": {"type": "http", "url": "https://tools.example/mcp", "headers": {"X-Key": "${input:api-key}"}},
+    "web": {"type": "http", "url": "https://tools.example/mcp",
+      "headers": {"X-Key": "${input:api-key}"}},
   },
 }"""
 

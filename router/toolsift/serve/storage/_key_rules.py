@@ -104,7 +104,7 @@ class KeyRules:
             if checked.resolved:
                 standing.resolved.add(rule)
             elif checked.problem and rule in standing.resolved:
-                problems.append(f"{_about(key, checked)} The server will not start again with it.")
+                problems.append(f"{_about(key, checked)} It matched until a recent change.")
             elif checked.problem:
                 unresolved[rule] = checked
                 if checked.could_mean is None or self._waits_in_vain(key):
