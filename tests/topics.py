@@ -6,12 +6,20 @@ plumber yoga podcast glacier taxi library furniture perfume election battery cam
 fishing diamond firewall origami painting shoes horoscope dinosaur violin""".split()  # noqa: SIM905
 
 
-def definitions(api="chat"):
+def plain_definitions():
     schema = {"type": "object", "properties": {"text": {"type": "string"}}}
-    tools = [{"name": f"get_{topic}", "description": f"Look up the {topic}."} for topic in TOPICS]
+    return [
+        {"name": f"get_{topic}", "description": f"Look up the {topic}.", "parameters": schema}
+        for topic in TOPICS
+    ]
+
+
+def definitions(api="chat"):
+    tools = plain_definitions()
     if api == "anthropic":
-        return [tool | {"input_schema": schema} for tool in tools]
-    tools = [tool | {"parameters": schema} for tool in tools]
+        for tool in tools:
+            tool["input_schema"] = tool.pop("parameters")
+        return tools
     return [
         {"type": "function", **({"function": tool} if api == "chat" else tool)} for tool in tools
     ]

@@ -25,7 +25,7 @@ def thinking(signature):
 def test_every_way_to_call_chat_is_trimmed_and_the_original_is_not(provider):
     provider.default = "Hello."
     original = provider.client()
-    client = wrap(original)
+    client = wrap(original, search=False)
     request = {"model": "m", "messages": [ask("weather")], "tools": definitions()}
     assert isinstance(client, openai.OpenAI)
     assert client.chat.completions.create(**request).choices[0].message.content == "Hello."
@@ -45,7 +45,7 @@ def test_every_way_to_call_chat_is_trimmed_and_the_original_is_not(provider):
 @pytest.mark.parametrize("asynchronous", [False, True])
 def test_previous_response_id_keeps_the_list(provider, stream, asynchronous):
     provider.script(Reply(calls=[made := call("get_weather")]), "Cold.")
-    client = wrap(provider.async_client() if asynchronous else provider.client())
+    client = wrap(provider.async_client() if asynchronous else provider.client(), whole_up_to=20)
 
     async def create(**request):
         answer = client.responses.create(
@@ -88,7 +88,7 @@ def test_wrong_options_are_refused_at_once(provider, options):
 
 def test_a_wrapped_claude_gets_a_new_tool_without_a_refusal(provider, claude):
     provider.script(Reply("Cold.", items=thinking("a")), "Done.")
-    client, messages = wrap(claude), [ask("weather")]
+    client, messages = wrap(claude, whole_up_to=20), [ask("weather")]
     request = {
         "model": "m",
         "max_tokens": 9,
@@ -110,7 +110,10 @@ def test_a_wrapped_claude_gets_a_new_tool_without_a_refusal(provider, claude):
 def test_a_wrapped_claude_can_keep_its_list_and_its_thinking(provider, claude):
     provider.script(Reply("Cold.", items=thinking("a")), "Done.")
     client = wrap(
-        claude.with_options(default_headers={"Anthropic-Beta": "mine"}), k=1, additional_tools=True
+        claude.with_options(default_headers={"Anthropic-Beta": "mine"}),
+        k=1,
+        additional_tools=True,
+        search=False,
     )
     messages, tools = [ask("weather")], definitions("anthropic")
     request = {"model": "m", "max_tokens": 9, "tools": tools, "messages": messages}

@@ -10,7 +10,7 @@ from tests.provider import Raw, Reply, call, failure, tool_names
 from tests.serve.support import bearer, best, key, ok, refused, url_of
 from tests.topics import ask, definitions, exchange
 
-from toolsift.serve import Limits
+from toolsift.serve import Limits, ProxyOptions
 
 CHAT = "/v1/chat/completions"
 BODY = {"model": "m", "messages": [ask("weather")], "tools": definitions()}
@@ -18,7 +18,7 @@ BODY = {"model": "m", "messages": [ask("weather")], "tools": definitions()}
 
 @pytest.fixture
 def proxy(start, provider):
-    return start(upstream=provider.url)
+    return start(upstream=provider.url, proxy=ProxyOptions(search=False))
 
 
 @pytest.fixture

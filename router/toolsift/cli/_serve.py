@@ -49,6 +49,20 @@ def command(
             metavar="BASE_URL", help="Proxy to this API, with $TOOLSIFT_UPSTREAM_KEY if it is set."
         ),
     ] = None,
+    search: Annotated[
+        bool, Option(help="Let a proxied model search for the tools that were left out.")
+    ] = True,
+    deferred_loading: Annotated[
+        bool, Option(help="Use the provider's own late loading, on models known to have it.")
+    ] = True,
+    whole_up_to: Annotated[
+        int | None, Option(metavar="N", min=0, help="Trim any list of more tools than this.")
+    ] = None,
+    k: shared.K = None,
+    budget: shared.Budget = None,
+    always: shared.Always = None,
+    allow: shared.Allow = None,
+    deny: shared.Deny = None,
     catalogs: Annotated[
         list[str] | None,
         Option("--catalog", metavar="NAME=SOURCE", help="Another catalog's tools. Repeatable."),
@@ -87,9 +101,9 @@ def command(
     encoder: shared.EncoderName = None,
     report: shared.Report = False,
 ) -> None:
-    """Serve the HTTP API, the playground, the OpenAI proxy and the MCP gateway."""
+    """Serve the HTTP API, the playground, the proxy and the MCP gateway."""
     from toolsift.execution import read_mcp_configs
-    from toolsift.serve import Key, Limits, Settings, read_keys, serve, tools_seen_by
+    from toolsift.serve import Key, Limits, ProxyOptions, Settings, read_keys, serve, tools_seen_by
 
     _log_to_stderr()
     known = read_keys(keys) if keys else []
@@ -101,12 +115,28 @@ def command(
         raise RequestError(
             "--examples is for tools in files. Name a SOURCE, or send the examples through the API."
         )
+    if (k or budget or always or allow or deny) and not upstream:
+        raise RequestError(
+            "-k, --budget, --always, --allow and --deny are for the proxy, and need --upstream. "
+            "To hide a catalog's tools, give a key rules in --keys."
+        )
+    proxy = ProxyOptions(
+        search=search,
+        deferred_loading=deferred_loading,
+        whole_up_to=whole_up_to,
+        k=k,
+        budget=budget,
+        always=tuple(always or ()),
+        allow=tuple(allow) if allow else None,
+        deny=tuple(deny or ()),
+    )
     settings = Settings(
         files={name: _files(each, examples, no_examples, report) for name, each in paths.items()},
         database=database,
         keys=known,
         hosts=allow_host or (),
         upstream=upstream,
+        proxy=proxy,
         upstream_key=os.environ.get("TOOLSIFT_UPSTREAM_KEY", "").strip() or None,
         mcp=read_mcp_configs(mcp_config or (), trust=trust or (), timeout=call_timeout),
         multilingual=multilingual,

@@ -21,33 +21,58 @@ from toolsift.messages._request import (
 )
 from toolsift.messages._write import chat_messages, responses_input
 from toolsift.messages.readers._dispatch import RequestLike, as_messages, read_messages
+from toolsift.messages.wire._anthropic import tool_result
+from toolsift.messages.wire._base import Answer, Declaration, Splice, Wire
+from toolsift.messages.wire._dispatch import WIRES, api_of_path, api_of_request
+from toolsift.messages.wire._events import (
+    DONE,
+    KEEP_ALIVE,
+    Event,
+    EventReader,
+    error_event,
+    write_event,
+)
 
 __all__ = [
     "APIS",
     "CALL_TOOL",
+    "DONE",
+    "KEEP_ALIVE",
     "OWN_TOOL_PREFIX",
     "SEARCH_TOOL",
+    "WIRES",
+    "Answer",
     "Api",
     "Asked",
     "Choice",
+    "Declaration",
+    "Event",
+    "EventReader",
     "Message",
     "Reply",
     "Request",
     "RequestLike",
     "RequestTracker",
+    "Splice",
     "ToolCall",
     "ToolResult",
     "Usage",
+    "Wire",
+    "api_of_path",
+    "api_of_request",
     "as_dict",
     "as_messages",
     "chat_messages",
     "context_text",
+    "error_event",
     "function_name",
     "read_choice",
     "read_messages",
     "read_request",
     "responses_input",
     "step_text",
+    "tool_result",
     "without_outdated",
     "write_choice",
+    "write_event",
 ]

@@ -89,6 +89,7 @@ class Message:
         text: What its author says, without results and reasoning.
         signed: Whether it holds reasoning that the provider has bound to the tool list.
         loaded: The tools whose definitions the provider loads from it.
+        declared: The tools that it adds or withdraws by name, which the request has to declare.
     """
 
     role: Role
@@ -97,6 +98,7 @@ class Message:
     results: tuple[ToolResult, ...] = ()
     signed: bool = False
     loaded: tuple[str, ...] = ()
+    declared: tuple[str, ...] = ()
 
     @property
     def is_user_turn(self) -> bool:

@@ -6,15 +6,19 @@ from typing import Any
 from toolsift._json import Json
 from toolsift.messages._fields import as_dict, as_list, field
 
-_THINKING_BLOCKS = ("thinking", "redacted_thinking")
+# Anthropic's two blocks, and langchain-aws's name for them on Bedrock.
+_THINKING_BLOCKS = ("thinking", "redacted_thinking", "reasoning_content")
 # LiteLLM's and OpenRouter's names for the same blocks, in a Chat message.
-_THINKING_FIELDS = ("thinking_blocks", "reasoning_details")
+THINKING_FIELDS = ("thinking_blocks", "reasoning_details")
 
 
 def is_signed(message: object) -> bool:
     """Whether a message holds Claude's thinking, as Anthropic or a go-between writes it."""
+    # LangChain writes Gemini's signatures as it does Claude's, but those must always go back.
+    if str(field(field(message, "response_metadata"), "model_provider")).startswith("google"):
+        return False
     content = field(message, "content")
-    if not isinstance(content, str) and any(map(_is_thinking, as_list(content))):
+    if not isinstance(content, str) and any(map(is_thinking, as_list(content))):
         return True
     if field(message, "thinking_blocks"):
         return True
@@ -42,16 +46,24 @@ def without_outdated(messages: Sequence[Any], outdated: Container[int]) -> dict[
     return kept
 
 
-def _is_thinking(block: object) -> bool:
-    return field(block, "type") in _THINKING_BLOCKS
+def is_thinking(block: object) -> bool:
+    """Whether a content block is Claude's thinking."""
+    kind = field(block, "type")
+    # LangChain's standard blocks, which `output_version="v1"` turns on.
+    if kind == "reasoning":
+        return bool(field(field(block, "extras"), "signature"))
+    if kind == "non_standard":
+        return is_thinking(field(block, "value"))
+    # Bedrock's own blocks have no type.
+    return kind in _THINKING_BLOCKS or field(block, "reasoningContent") is not None
 
 
 def _unsigned(message: Json) -> Json | None:
     if message.get("type") == "reasoning":
         return None
-    kept = {key: value for key, value in message.items() if key not in _THINKING_FIELDS}
+    kept = {key: value for key, value in message.items() if key not in THINKING_FIELDS}
     if isinstance(kept.get("content"), list):
-        kept["content"] = [block for block in kept["content"] if not _is_thinking(block)]
+        kept["content"] = [block for block in kept["content"] if not is_thinking(block)]
     if kept.get("content") or kept.get("tool_calls"):
         return kept
     return None

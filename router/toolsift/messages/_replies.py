@@ -102,7 +102,10 @@ class Responses:
             raise AgentError(
                 f"the response is {body.get('status')}: {mapping(body.get('error')).get('message')!s:.300}"
             )
-        items = list(body["output"])
+        items = []
+        for item in body["output"]:
+            # The API writes `created_by`, and refuses to read it.
+            items.append({key: value for key, value in item.items() if key != "created_by"})
         while items and items[-1].get("type") == "reasoning":
             items.pop()  # It is refused in a history unless the item that it led to follows.
         calls: list[Asked] = []

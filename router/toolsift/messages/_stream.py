@@ -33,8 +33,12 @@ class ChatStream:
         _merge(self._message, delta)
         return content if isinstance(content := delta.get("content"), str) else ""
 
+    @property
+    def is_finished(self) -> bool:
+        return self._finish is not None
+
     def whole(self) -> Json:
-        if self._finish is None:
+        if not self.is_finished:
             raise AgentError(_UNFINISHED)
         calls = [
             {key: value for key, value in call.items() if key != "index"} for call in self._calls

@@ -8,13 +8,14 @@ with needs_extra("serve"):
     from toolsift.serve._keys import Key, read_keys
     from toolsift.serve._problems import ServeError
     from toolsift.serve._run import serve, serve_stdio, tools_seen_by
-    from toolsift.serve._settings import Limits, Settings
+    from toolsift.serve._settings import Limits, ProxyOptions, Settings
     from toolsift.serve.storage._files import Files
 
 __all__ = [
     "Files",
     "Key",
     "Limits",
+    "ProxyOptions",
     "ServeError",
     "Settings",
     "create_app",

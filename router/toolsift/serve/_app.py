@@ -52,7 +52,7 @@ def create_app(settings: Settings) -> FastAPI:
     pools = Pools(settings.threads, settings.limits.queue)
     backend = Backend(settings, catalogs, pools)
     metrics = Metrics(catalogs, pools)
-    proxy = Proxy(settings, pools, metrics)
+    proxy = Proxy(settings, catalogs, pools, metrics)
     parts: list[Running] = [proxy.running]
 
     @asynccontextmanager

@@ -15,6 +15,7 @@ from toolsift.serve._keys import Key
 from toolsift.serve._metrics import Metrics
 from toolsift.serve._problems import ServeError, answer_to, log_failure
 from toolsift.serve._settings import Settings
+from toolsift.serve.proxy._dialects import ANTHROPIC, GEMINI, in_dialect
 
 KEY_HEADER = "x-toolsift-key"
 _PUBLIC = frozenset(
@@ -90,7 +91,7 @@ class Guard:
             pass
         except Exception as error:
             if not status:
-                await answer_to(error)(scope, receive, send_and_note)
+                await in_dialect(answer_to(error), scope)(scope, receive, send_and_note)
             elif not isinstance(error, ServeError):
                 log_failure("A response broke off", error)
         finally:
@@ -156,6 +157,8 @@ class Guard:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if not secret and scheme.lower() == "bearer":
             secret = token.strip()
+        # Where Anthropic's SDK and Google's put their `api_key`.
+        secret = secret or headers.get(ANTHROPIC.key_header) or headers.get(GEMINI.key_header, "")
         key = self._keys.get(_digest(secret))
         if key is None:
             raise ServeError(

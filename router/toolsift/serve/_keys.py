@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveInt, TypeAdapter, ValidationError
 
 from toolsift._arguments import several
 from toolsift._display import some
@@ -37,7 +37,8 @@ class Key:
         allow: The only tools that exist for it: names, globs, "tag:x", "source:x" or "is:x".
         deny: Tools that do not exist for it, in the same forms.
         write: It may change catalogs, list examples, and call MCP tools that may write.
-        proxy: It may use the proxy.
+        proxy: It may use the proxy. Its rules then hold for the tools that it sends, too.
+        k: With `budget` and `always`, how the proxy selects for it.
     """
 
     secret: str = field(repr=False)
@@ -47,6 +48,9 @@ class Key:
     deny: tuple[str, ...] = ()
     write: bool = False
     proxy: bool = False
+    k: int | None = None
+    budget: int | None = None
+    always: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not _SECRET.fullmatch(self.secret):
@@ -54,7 +58,7 @@ class Key:
                 f"The secret of {self.name!r} must be 16 to 512 ASCII characters with no spaces. "
                 "Make one with: openssl rand -hex 24"
             )
-        for name in ("catalogs", "allow", "deny"):
+        for name in ("catalogs", "allow", "deny", "always"):
             value = getattr(self, name)
             # A lone string is one name, not a list of its letters.
             if value is not None:
@@ -95,6 +99,9 @@ class _Entry(BaseModel):
     deny: tuple[str, ...] = ()
     write: bool = False
     proxy: bool = False
+    k: PositiveInt | None = None
+    budget: PositiveInt | None = None
+    always: tuple[str, ...] = ()
 
 
 def read_keys(path: str | Path) -> list[Key]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from toolsift._arguments import several
 from toolsift.encoding import Encoder
 from toolsift.execution import McpServer
 from toolsift.serve._keys import Key
@@ -38,6 +39,28 @@ class Limits:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ProxyOptions:
+    """How the proxy trims, as for `wrap`.
+
+    A key's own `k` and `budget` replace these, and its `always` and its rules add to them.
+    """
+
+    search: bool = True
+    deferred_loading: bool = True
+    whole_up_to: int | None = None
+    k: int | None = None
+    budget: int | None = None
+    always: tuple[str, ...] = ()
+    allow: tuple[str, ...] | None = None
+    deny: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("always", "allow", "deny"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, several(getattr(self, name)))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """What to serve, and to whom.
 
@@ -47,7 +70,7 @@ class Settings:
         keys: With none, only this machine is served.
         hosts: The names that the server is reached by, besides localhost and IP addresses.
         upstream: The base URL that the proxy forwards to.
-        upstream_key: Sent upstream in place of the client's Authorization header.
+        upstream_key: Sent upstream in place of the client's key.
         mcp: The servers behind the gateway. Their tools are the catalog "mcp".
         multilingual: Index for languages other than English at the start.
             Otherwise the first such request waits for that.
@@ -60,6 +83,7 @@ class Settings:
     hosts: Sequence[str] = ()
     upstream: str | None = field(default=None, repr=False)
     upstream_key: str | None = field(default=None, repr=False)
+    proxy: ProxyOptions = field(default_factory=ProxyOptions)
     mcp: Sequence[McpServer] = ()
     encoder: Encoder | str | None = None
     multilingual_encoder: Encoder | str | None = None

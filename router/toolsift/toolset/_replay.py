@@ -61,6 +61,7 @@ class Replay:
         self.additions: dict[int, tuple[Tool, ...]] = {}
         self.picks: tuple[Pick, ...] = ()
         self.outdated: list[int] = []
+        self.changes: list[int] = []
         self.frozen = False
 
         self._tracker = RequestTracker(access.catalog)
@@ -71,6 +72,7 @@ class Replay:
         self._waiting: list[Tool] = []  # For a moment at which the list may change.
         self._signed: list[int] = []  # The messages whose reasoning is bound to the present list.
         self._search_ids: set[str] = set()
+        self._index = 0  # Of the message that was read last.
         self._turns = 0
         self._turns_skipped = 0
         self._tokens = 0
@@ -100,6 +102,7 @@ class Replay:
         self._pin(pending_choice)
 
     def _read(self, index: int, message: Message) -> None:
+        self._index = index
         self._tracker.add(message)
         self._digest.update(_bytes_of(message))
         self._follow_freezing(index, message)
@@ -109,7 +112,8 @@ class Replay:
             if result.call_id in self._search_ids:
                 self._take_found(self._known(result.found_tools()))
             # Anthropic refuses a reference to a tool that the request does not declare.
-            self._note_use(result.references, needs_listing=True)
+            self._declare(result.references)
+        self._declare(message.declared)
         for call in message.calls:
             self._read_call(call)
         if message.is_user_turn:
@@ -148,6 +152,10 @@ class Replay:
             self.used[tool] = None
             if needs_listing and tool not in self.defined:
                 self._list_when_allowed([tool])
+
+    def _declare(self, names: Sequence[str]) -> None:
+        self._note_use(names, needs_listing=False)
+        self._pin([tool for tool in self._known(names) if tool not in self.defined])
 
     def _take_found(self, tools: list[Tool]) -> None:
         if self.frozen:
@@ -219,6 +227,8 @@ class Replay:
         if all(tool in self.listed for tool in tools):
             return
         self.listed.update(dict.fromkeys(tools))
+        if self._has_selected:
+            self.changes.append(self._index)
         self._outdate()
         if len(self.listed) > min(self._growth.max_tools, CEILING):
             self._shed({*tools, *self._pinned, *self._wanted, *self._for_this_turn})

@@ -1,52 +1,48 @@
 """Cut down the `tools` of a request that someone else wrote."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
-from toolsift._json import Json, mapping, sequence
+from toolsift._errors import RequestError
+from toolsift._json import Json, sequence
 from toolsift._lru import LRUCache
-from toolsift.catalog import Catalog, DenyWatch, ToolFilter
-from toolsift.messages import as_dict, as_messages, function_name, read_choice, without_outdated
-from toolsift.ranking import Options, check_options
+from toolsift.catalog import DenyWatch
+from toolsift.messages import WIRES, Wire, api_of_request, as_dict
+from toolsift.ranking import Options, Router, check_options
 from toolsift.toolset._access import ToolAccess
+from toolsift.toolset._declared import Declared, ExamplesOf, catalog_of, is_provider_search
+from toolsift.toolset._late_tools import Loading
+from toolsift.toolset._marks import stored_mark, without_marks
+from toolsift.toolset._models import ModelTraits, traits_of
+from toolsift.toolset._offer import Carried, Offer, Round
+from toolsift.toolset._recovery import Recovery, Trimmed
 from toolsift.toolset._replay import MAX_TOOLS, WHOLE_UP_TO, Growth
+from toolsift.toolset._rounds import Rounds
 from toolsift.toolset._routers import RouterCache
-from toolsift.toolset._working_set import derive
 
 _REMEMBERED_RESPONSES = 10_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Trimmed:
-    """A request to send in place of the one given.
-
-    Attributes:
-        kept: The names of the function tools in its list.
-        offered: How many function tools it came with.
-        skipped: Why it was not trimmed: "no-tools", "small", "no-text" or "unknown-history". Otherwise empty.
-        used: The names of the tools called so far.
-        outdated: The indexes of the messages that lost their signed reasoning, as the list had to change after it.
-    """
-
-    request: Json
-    kept: tuple[str, ...]
-    offered: int
-    skipped: str = ""
-    used: tuple[str, ...] = ()
-    outdated: tuple[int, ...] = ()
+_REMEMBERED_BYTES = 32 * 2**20
+_ADDITION_BETAS = ("mid-conversation-tool-changes-2026-07-01", "inline-tools-2026-09-15")
+_HIDDEN_CALL_RESULT = "Any tool that this found is now in your list."
 
 
 class Trimmer:
-    """Leaves only the working set in a Chat, Responses or Anthropic request. Safe across threads.
+    """Leaves only the working set in a Chat, Responses, Anthropic or Gemini request.
 
-    It adds no tool. Kept tools are the caller's own objects, and tools that are not functions or are deferred stay.
-    The options are those of `working_set`.
+    Kept tools are the caller's own objects. Tools that are not functions stay, and so do those
+    that the provider loads late. The options are those of `working_set`. Safe across threads.
 
     Args:
         routers: Where tool lists are indexed.
-        additional_tools: Keep the first list, and define later tools in the conversation: in `additional_tools` items
-            on Responses, and in `tool_addition` blocks, which need a beta header, on Anthropic.
+        whole_up_to: Send a list of this many tools whole, and trim any longer one. By default,
+            `begin` also sends a longer list whole where that costs less.
+        additional_tools: Keep the first list, and define later tools in the conversation: in
+            `additional_tools` items on Responses, and in `tool_addition` blocks, which need a beta
+            header, on Anthropic.
+        deferred_loading: Let `begin` use the provider's own way to load a tool late, on the models
+            known to have one.
     """
 
     def __init__(
@@ -54,173 +50,254 @@ class Trimmer:
         *,
         routers: RouterCache | None = None,
         max_tools: int = MAX_TOOLS,
-        whole_up_to: int = WHOLE_UP_TO,
+        whole_up_to: int | None = None,
         additional_tools: bool = False,
+        deferred_loading: bool = True,
         **options: Unpack[Options],
     ) -> None:
         check_options(options)
         self.routers = RouterCache() if routers is None else routers
-        self._growing = Growth(max_tools=max_tools, whole_up_to=whole_up_to)
-        self._frozen = Growth(max_tools=max_tools, whole_up_to=whole_up_to, freeze_after=0)
-        self._additional_tools, self._options = additional_tools, options
+        self._weighs_cost = whole_up_to is None
+        if whole_up_to is None:
+            whole_up_to = WHOLE_UP_TO
+        self._growth = Growth(max_tools=max_tools, whole_up_to=whole_up_to)
+        self._additional_tools = additional_tools
+        self._deferred_loading = deferred_loading
+        self._options = options
         self._deny_watch = DenyWatch(options.get("deny"))
-        self._responses: LRUCache[tuple[str, str], tuple[tuple[str, ...], tuple[str, ...]]] = (
-            LRUCache(_REMEMBERED_RESPONSES)
+        self._responses: LRUCache[tuple[str, str], Carried] = LRUCache(
+            _REMEMBERED_RESPONSES, max_bytes=_REMEMBERED_BYTES, size_of=_size_of
         )
 
     def trim(
         self, request: Mapping[str, Any], *, caller: str = "", **options: Unpack[Options]
     ) -> Trimmed:
-        """Trim a request's body, which is left as it is. Raises a ToolsiftError if it cannot be read.
+        """Trim a request's body, and add no tool. The arguments are those of `begin`."""
+        return self.begin(request, search=False, caller=caller, **options).trimmed
+
+    def begin(
+        self,
+        request: Mapping[str, Any],
+        *,
+        api: str | None = None,
+        model: str | None = None,
+        host: str = "",
+        search: bool = True,
+        caller: str = "",
+        examples_of: ExamplesOf | None = None,
+        **options: Unpack[Options],
+    ) -> Recovery:
+        """Trim a request's body, and give the model `search_tools` for the tools left out.
+
+        The body is left as it is. Raises a ToolsiftError if it cannot be read.
 
         Args:
+            api: "chat", "responses", "anthropic" or "gemini". The default goes by the body.
+            model: The model's name, where the body lacks it.
+            host: The provider's host name. With the model's, it says how tools can be loaded.
             caller: Whose remembered responses `previous_response_id` may name.
-            options: Replace the Trimmer's own. A tool outside the filter is removed even where trimming is skipped.
-                Names that this request's tools lack are passed over.
+            examples_of: Gives the example requests for one of the body's functions.
+            options: Replace the Trimmer's own. A tool outside the filter is removed even where
+                trimming is skipped. Names that this request's tools lack are passed over.
         """
+        wire = WIRES.get(api or api_of_request(request))
+        if wire is None:
+            raise RequestError(f"{api!r:.60} is not an API. Those are {', '.join(WIRES)}.")
+        traits = traits_of(wire.name, model or str(request.get("model")), host)
+        inner = wire.inner_request(request)
         options = self._options | options
-        self._check_deny_rules(request)
-        request = _without_forbidden_deferred(request, options)
-        tools = sequence(request.get("tools"))
-        names = [
-            function_name(tool) if isinstance(tool, dict) and not tool.get("defer_loading") else ""
-            for tool in tools
-        ]
-        functions = {name: tool for name, tool in zip(names, tools, strict=True) if name}
-        limited = any(value is not None for value in options.values())
-        if not functions or (len(functions) <= self._growing.whole_up_to and not limited):
-            skipped = "small" if functions else "no-tools"
-            return Trimmed(
-                request=dict(request),
-                kept=tuple(functions),
-                offered=len(functions),
-                skipped=skipped,
-            )
-
-        router = self.routers.get([tool for name, tool in zip(names, tools, strict=True) if name])
-        access = ToolAccess(router, options, check=False)
-        field = "messages" if "messages" in request else "input"
-        messages = as_messages(request.get(field) or [])
-        previous = request.get("previous_response_id")
-        carried = self._responses.get((caller, str(previous))) if previous else ((), ())
-        can_add = (
-            not previous if field == "input" else "input_schema" in next(iter(functions.values()))
-        )
-        growth = self._frozen if self._additional_tools and can_add else self._growing
-        chosen = read_choice(request.get("tool_choice")).names
-        working = derive(access, messages, growth, chosen, *(carried or ()))
-        if (
-            working.whole
-            or carried is None
-            or request.get("conversation")
-            or not (working.picks or carried[0])
-        ):
-            unknown = carried is None or request.get("conversation")
-            skipped = "small" if working.whole else "unknown-history" if unknown else "no-text"
-            kept = tuple(tool.original_name for tool in access.tools)
-            listed = [
-                tool
-                for name, tool in zip(names, tools, strict=True)
-                if not name or access.find(name)
-            ]
-            return Trimmed(
-                request=_with_tools(request, listed),
-                kept=kept,
-                offered=len(functions),
-                skipped=skipped,
-            )
-
-        kept = tuple(tool.original_name for tool in working.tools)
-        listed = [tool for name, tool in zip(names, tools, strict=True) if not name] + [
-            functions[name] for name in kept
-        ]
-        trimmed = _with_tools(request, listed)
-        if working.additions or working.outdated:
-            trimmed[field] = rewritten = []
-            define = additional_tools if field == "input" else _tool_additions
-            for index, message in without_outdated(messages, working.outdated).items():
-                rewritten.append(message)
-                if added := working.additions.get(index):
-                    rewritten.append(define([functions[tool.original_name] for tool in added]))
-        used = tuple(tool.original_name for tool in working.used)
-        return Trimmed(
-            request=trimmed, kept=kept, offered=len(functions), used=used, outdated=working.outdated
-        )
-
-    def _check_deny_rules(self, request: Mapping[str, Any]) -> None:
-        """A misspelt deny rule would let its tool be sent, so it is an error."""
-        if not self._options.get("deny"):
-            return
-        functions = [
-            tool for tool in sequence(request.get("tools")) if function_name(mapping(tool))
-        ]
-        if any(tool.get("defer_loading") for tool in functions):
-            self._deny_watch.check(Catalog(functions))
-        elif functions:
-            self._deny_watch.check(self.routers.get(functions).catalog)
+        trimmed, rounds = self._plan(wire, inner, traits, search, caller, examples_of, options)
+        trimmed = replace(trimmed, request=wire.with_inner_request(request, trimmed.request))
+        return Recovery(wire, trimmed, rounds, partial(self._finished, caller))
 
     def remember(self, trimmed: Trimmed, response: object, *, caller: str = "") -> None:
-        """Note the Responses result of a trimmed request, so that a request that follows on from it is trimmed too."""
+        """Note the Responses result of a trimmed request, so that the next one is trimmed too."""
         body = as_dict(response)
         if not trimmed.skipped and isinstance(body.get("id"), str):
-            items = map(as_dict, sequence(body.get("output")))
-            called = (
-                str(item.get("name")) for item in items if item.get("type") == "function_call"
-            )
-            self._responses.put((caller, body["id"]), (trimmed.kept, (*trimmed.used, *called)))
+            self._responses.put((caller, body["id"]), _after(trimmed.carried, body))
+
+    def _finished(self, caller: str, recovery: Recovery) -> None:
+        """Every request that `begin` took ends here, with its trimming, searches and reply."""
+        if recovery.wire.name != "responses" or recovery.trimmed.skipped or not recovery.reply:
+            return
+        carried = recovery.trimmed.carried
+        if rounds := recovery.rounds:
+            found = tuple(tool.name for tool in rounds.found)
+            if rounds.offer.loading is Loading.GROW:
+                listed = carried.listed if rounds.is_last else _names(rounds.current)
+                carried = replace(carried, listed=tuple(dict.fromkeys(listed + found)))
+            elif not rounds.is_last:
+                carried = replace(carried, loaded=tuple(tool.name for tool in rounds.current.late))
+            carried = replace(carried, unanswered=recovery.unanswered)
+        if recovery.shown_id:
+            self._responses.put((caller, recovery.shown_id), _after(carried, recovery.reply))
+
+    def _plan(
+        self,
+        wire: Wire,
+        given: Mapping[str, Any],
+        traits: ModelTraits,
+        search: bool,
+        caller: str,
+        examples_of: ExamplesOf | None,
+        options: Options,
+    ) -> tuple[Trimmed, Rounds | None]:
+        previous = given.get("previous_response_id")
+        carried = self._responses.get((caller, str(previous))) if previous else Carried()
+        request = dict(given)
+        messages = wire.history(given)
+        if previous:
+            # What this process does not remember of that response is in the id of its first call.
+            ending = carried or stored_mark(messages)
+            messages = [*map(_hidden_result, ending.unanswered), *messages]
+            request["previous_response_id"] = ending.stored_as or previous
+        unmarked = without_marks(wire, messages)
+        if unmarked != list(wire.history(given)):
+            request[wire.history_key] = unmarked
+
+        # The provider holds the history. A thread also takes its tools only once, at its start.
+        is_unknown = carried is None or bool(request.get("conversation") or request.get("thread"))
+        can_search = search and wire.can_ask_again(request)
+        undefer = can_search and not is_unknown and not _loads_deferred(wire, request, traits)
+        declared = Declared(wire, request, options, undefer=undefer)
+        is_limited = any(value is not None for value in options.values())
+        is_small = len(declared.ranked) <= self._growth.whole_up_to and not is_limited
+        router = None
+        if declared.ranked and not is_small:
+            router = self.routers.get(declared.to_index(examples_of))
+        if self._options.get("deny"):
+            self._check_deny_rules(declared, router)
+        if router is None:
+            return _unranked(wire, request, declared), None
+
+        access = ToolAccess(router, options, check=False)
+        loading = self._loading(wire, traits, can_search, is_chained=bool(previous))
+        offer = Offer(
+            wire=wire,
+            request=request,
+            messages=messages,
+            declared=declared,
+            access=access,
+            growth=self._growth
+            if loading is Loading.GROW
+            else replace(self._growth, freeze_after=0),
+            loading=loading,
+            carried=carried or Carried(),
+            binds_thinking=traits.binds_thinking,
+            search=can_search,
+            # Whoever sets a size has decided to trim.
+            weighs_cost=search and self._weighs_cost and not (access.k or access.budget),
+        )
+        skipped = _reason_to_skip(offer, is_unknown=is_unknown, wants_search=search)
+        if skipped:
+            return _trimmed(offer, offer.whole_round(access.tools), skipped), None
+        first = offer.first_round()
+        if first.is_whole:
+            return _trimmed(offer, first, "cheaper-whole"), None
+        return _trimmed(offer, first), Rounds(offer, first) if can_search else None
+
+    def _check_deny_rules(self, declared: Declared, router: Router | None) -> None:
+        """A misspelt deny rule would let its tool be sent, so it is an error."""
+        functions = [each for each in declared.all if each.name]
+        if router is not None and len(functions) == len(declared.ranked):
+            self._deny_watch.check(router.catalog)
+        elif functions:
+            self._deny_watch.check(catalog_of(functions))
+
+    def _loading(
+        self, wire: Wire, traits: ModelTraits, can_search: bool, *, is_chained: bool
+    ) -> Loading:
+        # Each request of a chain declares its tools anew, after a history that we cannot change.
+        if is_chained or wire.name not in ("anthropic", "responses"):
+            return Loading.GROW
+        if self._additional_tools:
+            return Loading.ADD
+        if not (can_search and self._deferred_loading and traits.defers):
+            return Loading.GROW
+        return Loading.DEFER if wire.name == "anthropic" else Loading.ADD
 
 
-def additional_tools(definitions: list[Json]) -> Json:
-    return {"type": "additional_tools", "role": "developer", "tools": definitions}
+def _loads_deferred(wire: Wire, request: Mapping[str, Any], traits: ModelTraits) -> bool:
+    """Whether the model can reach the functions that the client defers, without our help."""
+    if traits.defers is False:
+        return False
+    # Claude also loads them from the results of a client's own search, which is any function.
+    if wire.name == "anthropic" and traits.defers:
+        return True
+    return any(map(is_provider_search, wire.declarations(request)))
 
 
-def _tool_additions(definitions: list[Json]) -> Json:
-    tools = ({"type": "tool_definition", "definition": _unmarked(each)} for each in definitions)
-    return {
-        "role": "system",
-        "content": [{"type": "tool_addition", "tool": tool} for tool in tools],
-    }
+def _hidden_result(call_id: str) -> Json:
+    return {"type": "function_call_output", "call_id": call_id, "output": _HIDDEN_CALL_RESULT}
 
 
-def _unmarked(tool: object) -> Json:
-    return {key: value for key, value in as_dict(tool).items() if key != "cache_control"}
+def _reason_to_skip(offer: Offer, *, is_unknown: bool, wants_search: bool) -> str:
+    if offer.working.whole:
+        return "small"
+    if is_unknown:
+        return "unknown-history"
+    if not (offer.working.picks or offer.carried.listed):
+        return "no-text"
+    # With no second round, a tool that is left out is out of reach.
+    if wants_search and not offer.search and len(offer.declared.all) <= offer.wire.max_tools:
+        return "single-round"
+    if offer.is_cheaper_whole():
+        return "cheaper-whole"
+    return ""
 
 
-def _without_forbidden_deferred(request: Mapping[str, Any], options: Options) -> Mapping[str, Any]:
-    """A deferred function is not ranked, but the filter holds for it too."""
-    if options.get("allow") is None and not options.get("deny"):
-        return request
-    tools = sequence(request.get("tools"))
-    deferred = Catalog(
-        tool for tool in tools if mapping(tool).get("defer_loading") and function_name(tool)
+def _unranked(wire: Wire, request: Json, declared: Declared) -> Trimmed:
+    """A request that has too few functions to rank."""
+    declarations = declared.in_order(declared.ranked)
+    if declarations != declared.given:
+        request = wire.with_tools(request, declarations)
+    kept = tuple(each.name for each in declarations if each.name and not each.is_deferred)
+    skipped = "small" if declared.function_count else "no-tools"
+    return Trimmed(request=request, kept=kept, offered=declared.function_count, skipped=skipped)
+
+
+def _trimmed(offer: Offer, first: Round, skipped: str = "") -> Trimmed:
+    declared = offer.declared
+    built_in = [each.name for each in declared.fixed if each.name and not each.is_deferred]
+    trimmed = Trimmed(
+        request=first.request,
+        kept=(*built_in, *(tool.original_name for tool in first.listed)),
+        offered=declared.function_count,
+        skipped=skipped,
+        outdated=first.outdated,
     )
-    permitted = (
-        ToolFilter(options.get("allow"), options.get("deny")).permitted(deferred, check=False) or ()
+    if skipped:
+        return trimmed
+    carried = Carried(
+        listed=_names(first),
+        used=tuple(tool.name for tool in offer.working.used),
+        loaded=tuple(tool.name for tool in first.late),
+        directory=offer.directory if offer.search else None,
     )
-    gone = {name for at, name in enumerate(deferred.names) if at not in permitted}
-    return (
-        _with_tools(request, [tool for tool in tools if function_name(mapping(tool)) not in gone])
-        if gone
-        else request
+    adds_blocks = offer.loading is Loading.ADD and offer.wire.name == "anthropic"
+    return replace(
+        trimmed,
+        used=tuple(tool.original_name for tool in offer.working.used),
+        betas=_ADDITION_BETAS if adds_blocks else (),
+        carried=carried,
     )
 
 
-def _with_tools(request: Mapping[str, Any], tools: list[Any]) -> Json:
-    if not tools:
-        # Providers refuse an empty list, and these options without one.
-        return {
-            key: value
-            for key, value in request.items()
-            if key not in ("tools", "tool_choice", "parallel_tool_calls")
-        }
-    # Anthropic caches up to a marked tool, so the mark must outlive that tool.
-    marks = [
-        tool["cache_control"]
-        for tool in request["tools"]
-        if isinstance(tool, dict) and tool.get("cache_control")
-    ]
-    if marks and len(tools) < len(request["tools"]):
-        tools = [*map(_unmarked, tools)]
-        if loaded := [tool for tool in tools if not tool.get("defer_loading")]:
-            loaded[-1]["cache_control"] = marks[-1]
-    return {**request, "tools": tools}
+def _names(sent: Round) -> tuple[str, ...]:
+    return tuple(tool.name for tool in sent.listed)
+
+
+def _after(carried: Carried, response: Json) -> Carried:
+    """A tool that the response calls is used, and listed from now on."""
+    called = []
+    for item in map(as_dict, sequence(response.get("output"))):
+        if item.get("type") == "function_call":
+            called.append("/".join(filter(None, (item.get("namespace"), str(item.get("name"))))))
+    unloaded = [name for name in called if name not in carried.loaded]
+    listed = tuple(dict.fromkeys([*carried.listed, *unloaded]))
+    used = (*carried.used, *called)
+    return replace(carried, listed=listed, used=used, stored_as=str(response.get("id")))
+
+
+def _size_of(carried: Carried) -> int:
+    return len(repr(carried))

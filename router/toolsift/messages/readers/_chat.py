@@ -18,6 +18,7 @@ def read_chat_message(item: object) -> Message:
 
     calls = [_chat_call(call) for call in as_list(field(item, "tool_calls"))]
     results = []
+    changed_tools = []
     for block in () if isinstance(content, str) else as_list(content):
         block_type = field(block, "type")
         if block_type == "tool_use":
@@ -25,13 +26,17 @@ def read_chat_message(item: object) -> Message:
             calls.append(ToolCall(text_field(block, "id"), name, field(block, "input")))
         elif block_type == "tool_result":
             results.append(_anthropic_result(block))
+        elif block_type in ("tool_addition", "tool_removal"):
+            changed_tools.append(field(block, "tool"))
 
     text = text_of(content)
     if results and not text:
         # Anthropic sends results in a user message, though the user has said nothing.
         role = "tool"
     signed = role == "assistant" and is_signed(item)
-    return Message(role, text, tuple(calls), tuple(results), signed)
+    loaded = names_in([field(tool, "definition") for tool in changed_tools])
+    declared = names_in([tool for tool in changed_tools if field(tool, "type") == "tool_reference"])
+    return Message(role, text, tuple(calls), tuple(results), signed, loaded, declared)
 
 
 def _chat_call(call: object) -> ToolCall:

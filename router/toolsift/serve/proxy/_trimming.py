@@ -1,158 +1,207 @@
-"""The proxy's use of the Trimmer: on which threads, and what happens when it fails."""
+"""The proxy's use of the Trimmer: with which options, on which threads, and what if it fails."""
 
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
-import msgspec
+from starlette.requests import Request
 
-from toolsift._errors import ToolsiftError
-from toolsift._json import Json, mapping, sequence
+from toolsift._errors import EncoderError, ToolsiftError
 from toolsift._lru import LRUCache
-from toolsift.ranking import Router
+from toolsift.catalog import Tool
+from toolsift.messages import WIRES, Declaration
+from toolsift.ranking import Options, Router
+from toolsift.serve._guard import key_of
+from toolsift.serve._keys import Key
 from toolsift.serve._pools import Pools
 from toolsift.serve._problems import ServeError, log, log_failure
 from toolsift.serve._settings import Settings
-from toolsift.toolset import RouterCache, Trimmed, Trimmer
+from toolsift.serve.proxy._body import Body
+from toolsift.serve.proxy._recognition import Recognition
+from toolsift.serve.storage._catalogs import Catalogs
+from toolsift.toolset import Recovery, RouterCache, Trimmer
 
 _VECTORS_KEPT = 50_000
-_LISTS_KEPT, _LARGEST_KEPT = 16, 2 * 2**20
-Texts = dict[str, msgspec.Raw]
-_split = msgspec.json.Decoder(Texts).decode
+_VECTOR_BYTES_KEPT = 128 * 2**20
+
+_may_index = ContextVar("may_index", default=False)
 
 
 @dataclass(frozen=True)
 class Outgoing:
-    """`outcome` is "trimmed", "failed", or the Trimmer's reason for skipping."""
+    """A request on its way upstream.
 
-    body: bytes
-    outcome: str
-    trimmed: Trimmed | None = None
+    Attributes:
+        sent: The body as the client sent it.
+        outcome: "trimmed", "failed", or the Trimmer's reason for skipping. Empty on a path whose
+            requests have no tools.
+    """
+
+    sent: bytes
+    outcome: str = ""
+    body: Body | None = None
+    recovery: Recovery | None = None
+
+    def next_body(self) -> bytes:
+        """The body of the next round. It is `sent` itself if nothing in it has changed."""
+        if self.body is None or self.recovery is None or self.recovery.request == self.body.request:
+            return self.sent
+        return self.body.written(self.recovery.request)
+
+    def report(self) -> list[tuple[str, str]]:
+        """The headers that tell the client what happened."""
+        headers = []
+        if self.outcome:
+            headers.append(("x-toolsift", self.outcome))
+        if self.recovery and self.recovery.trimmed.offered:
+            trimmed = self.recovery.trimmed
+            headers.append(("x-toolsift-tools", f"{len(trimmed.kept)}/{trimmed.offered}"))
+        if self.recovery and self.recovery.rounds:
+            headers.append(("x-toolsift-rounds", str(self.recovery.rounds.count)))
+        return headers
 
 
 class _Vectors:
     """Clients' tools come without end, so their vectors stay off the disk."""
 
     def __init__(self) -> None:
-        self._held: LRUCache[bytes, bytes] = LRUCache(_VECTORS_KEPT)
+        self._held: LRUCache[bytes, bytes] = LRUCache(_VECTORS_KEPT, max_bytes=_VECTOR_BYTES_KEPT)
 
     def get(self, keys: Sequence[bytes], /) -> dict[bytes, bytes]:
-        return {key: value for key in keys if (value := self._held.get(key))}
+        found = {}
+        for key in keys:
+            if vector := self._held.get(key):
+                found[key] = vector
+        return found
 
     def put(self, entries: Mapping[bytes, bytes], /) -> None:
-        for key, value in entries.items():
-            self._held.put(key, value)
+        for key, vector in entries.items():
+            self._held.put(key, vector)
 
 
-class _Unchanging(dict[str, Any]):
-    """The cache of routers keeps this very object, and so knows it again without comparing its contents."""
-
-    def __deepcopy__(self, _: object) -> Self:
-        return self
-
-
-class _NotIndexed(Exception):
+class _NotIndexedError(Exception):
     pass
 
 
 class _ReadyRouters(RouterCache):
-    """Never indexes on a thread that serves selections."""
+    """Never indexes on a thread that serves selections, where other requests would wait for it."""
 
     def get(self, tools: Sequence[Any]) -> Router:
-        if tools not in self:
-            raise _NotIndexed(partial(super().get, tools))
+        if not _may_index.get() and tools not in self:
+            raise _NotIndexedError
         return super().get(tools)
 
 
 class Trimming:
-    def __init__(self, settings: Settings, pools: Pools) -> None:
+    def __init__(self, settings: Settings, catalogs: Catalogs, pools: Pools) -> None:
         build = partial(
             Router,
             encoder=settings.encoder,
             multilingual_encoder=settings.multilingual_encoder,
             cache=_Vectors(),
         )
-        self._trimmer = Trimmer(routers=_ReadyRouters(build=build))
-        self._lists: LRUCache[int, tuple[msgspec.Raw, object]] = LRUCache(_LISTS_KEPT)
-        self._pools, self._most = pools, settings.limits.proxy_tools
+        self._options = settings.proxy
+        self._limits = settings.limits
+        self._catalogs = catalogs
+        self._pools = pools
+        self._trimmer = Trimmer(
+            routers=_ReadyRouters(build=build),
+            whole_up_to=self._options.whole_up_to,
+            deferred_loading=self._options.deferred_loading,
+            k=self._options.k,
+            budget=self._options.budget,
+        )
 
-    async def trim(self, body: bytes, caller: str) -> Outgoing:
-        """Raises only at a limit. After any other failure the body goes on as it came."""
+    async def begin(self, request: Request, sent: bytes, api: str, host: str) -> Outgoing:
+        """Raises at a limit. After any other failure the body goes on whole, if no rule applies."""
+        key = key_of(request)
+        if not sent:
+            return Outgoing(sent, "failed")
         try:
-            request, texts = self._parsed(body)
-            if (count := len(sequence(request.get("tools")))) > self._most:
-                raise ServeError(
-                    f"That is {count:,} tools, and the limit is {self._most:,}. Send fewer.", 413
-                )
-            if not count:
-                return Outgoing(body, "no-tools")
-            trim = partial(self._trim, request, texts, body, caller)
-            pool = self._pools.selecting(request.get("messages") or request.get("input") or "")
-            try:
-                return await pool.run(trim)
-            except _NotIndexed as new:
-                index = new.args[0]
-            return await self._pools.proxy_index.run(lambda: (index(), trim())[1])
+            body = Body(sent, request.headers.get("content-encoding", ""), self._limits.body_bytes)
+            recovery = await self._begin(body, api, host, request.path_params.get("model"), key)
+            return Outgoing(sent, recovery.trimmed.skipped or "trimmed", body, recovery)
         except ServeError:
             raise
         except (ToolsiftError, ValueError, RecursionError) as error:
-            log.warning(
-                "A request could not be trimmed (%s), and went on whole.", type(error).__name__
-            )
+            kind = type(error).__name__
+            if not self._rules_for(key):
+                log.warning("A request could not be trimmed (%s), and went on whole.", kind)
+            elif isinstance(error, EncoderError):
+                raise
+            else:
+                raise ServeError(
+                    f"The request cannot be read ({kind}), so the rules for its tools cannot be "
+                    "applied. Send valid JSON, with a name and a schema for each tool."
+                ) from None
         except Exception as error:
+            if self._rules_for(key):
+                raise
             log_failure("A request went on whole, since trimming failed", error)
-        return Outgoing(body, "failed")
+        return Outgoing(sent, "failed")
 
-    def remember(self, trimmed: Trimmed, caller: str, text: bytes) -> None:
-        """Note a Responses result, or the event that carries one."""
-        with suppress(ValueError, RecursionError):
-            value = mapping(json.loads(text))
-            self._trimmer.remember(trimmed, mapping(value.get("response", value)), caller=caller)
+    async def _begin(
+        self, body: Body, api: str, host: str, model: str | None, key: Key
+    ) -> Recovery:
+        wire = WIRES[api]
+        declarations = wire.declarations(wire.inner_request(body.request))
+        if len(declarations) > self._limits.proxy_tools:
+            raise ServeError(
+                f"That is {len(declarations):,} tools, and the limit is "
+                f"{self._limits.proxy_tools:,}. Send fewer.",
+                413,
+            )
 
-    def _parsed(self, body: bytes) -> tuple[Json, Texts]:
-        """The request, and the text of each of its fields."""
-        try:
-            texts = _split(body)
-        except (
-            msgspec.DecodeError
-        ):  # It refuses half of a surrogate pair, which JavaScript leaves when it cuts a text.
-            return mapping(json.loads(body)), {}
-        request = {
-            name: self._tools(text) if name == "tools" else json.loads(bytes(text))
-            for name, text in texts.items()
-        }
-        return request, texts
+        def begin() -> Recovery:
+            recognition = Recognition(self._catalogs, key)
+            return self._trimmer.begin(
+                body.request,
+                api=api,
+                model=model,
+                host=host,
+                search=self._options.search,
+                caller=key.secret,
+                examples_of=recognition.examples_of,
+                **self._options_for(key, recognition, declarations),
+            )
 
-    def _tools(self, text: msgspec.Raw) -> object:
-        """Parsing hundreds of tools takes as long as selecting among them, and a client sends the same each time."""
-        if (seen := self._lists.get(len(text))) and seen[
-            0
-        ] == text:  # Comparing is quicker than hashing.
-            return seen[1]
-        if isinstance(tools := json.loads(bytes(text)), list):
-            tools = [_Unchanging(tool) if isinstance(tool, dict) else tool for tool in tools]
-        if len(text) <= _LARGEST_KEPT:
-            self._lists.put(
-                len(text), (text.copy(), tools)
-            )  # A copy, which does not keep the conversation alive.
-        return tools
+        if not declarations:
+            return begin()  # Nothing is selected, so it need not wait for a thread.
+        pool = self._pools.selecting(wire.history(wire.inner_request(body.request)))
+        with suppress(_NotIndexedError):
+            return await pool.run(begin)
+        indexing = Context()
+        indexing.run(_may_index.set, True)
+        return await self._pools.proxy_index.run(partial(indexing.run, begin))
 
-    def _trim(self, request: Json, texts: Texts, body: bytes, caller: str) -> Outgoing:
-        trimmed = self._trimmer.trim(request, caller=caller)
-        if trimmed.skipped:
-            return Outgoing(body, trimmed.skipped, trimmed)
-        fields = {
-            name: texts[name] if name in texts and value is request[name] else _written(value)
-            for name, value in trimmed.request.items()
-        }
-        return Outgoing(msgspec.json.encode(fields), "trimmed", trimmed)
+    def _rules_for(self, key: Key) -> list[tuple[Sequence[str] | None, Sequence[str]]]:
+        """The allow and deny rules of the server and of the key. A tool has to pass both."""
+        rules = [(self._options.allow, self._options.deny), (key.allow, key.deny)]
+        return [(allow, deny) for allow, deny in rules if allow is not None or deny]
 
+    def _options_for(
+        self, key: Key, recognition: Recognition, declarations: list[Declaration]
+    ) -> Options:
+        options: Options = {}
+        if key.k is not None:
+            options["k"] = key.k
+        if key.budget is not None:
+            options["budget"] = key.budget
+        if self._options.always or key.always:
+            options["always"] = [*self._options.always, *key.always]
 
-def _written(value: object) -> msgspec.Raw:
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    return msgspec.Raw(
-        text.encode(errors="backslashreplace")
-    )  # This writes half of a surrogate pair as JSON does.
+        functions = [each for each in declarations if each.name]
+        forbidden = set()
+        for allow, deny in self._rules_for(key):
+            for function in recognition.forbidden(functions, allow, deny):
+                forbidden.add((function.namespace, function.name))
+
+        def is_forbidden(tool: Tool) -> bool:
+            return tool.id in forbidden
+
+        if forbidden:
+            options["deny"] = is_forbidden
+        return options
