@@ -64,10 +64,12 @@ def test_a_slip_is_an_error(rule, hint):
         passed(CATALOG, deny=rule)
 
 
-@pytest.mark.parametrize("rule", ["crop_*", "delete_*", "source:vault*", "tag:secret*"])
+@pytest.mark.parametrize(
+    "rule", ["crop_*", "remove_*", "re[m]ot_*", "delete_*", "source:vault*", "tag:secret*"]
+)
 def test_a_glob_may_guard_against_tools_to_come(rule):
-    catalog = CATALOG.with_tools([{"name": "deleted_items"}])
-    assert len(passed(catalog, deny=rule)) == 4
+    catalog = CATALOG.with_tools([{"name": "deleted_items"}, {"name": "remote_status"}])
+    assert len(passed(catalog, deny=rule)) == 5
 
 
 @pytest.mark.parametrize(

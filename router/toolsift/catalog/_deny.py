@@ -110,6 +110,9 @@ class _Labels:
 def _slips_of(word: str, vocabulary: set[str]) -> list[str]:
     if word in vocabulary or len(word) < 3:
         return []
+    # A verb that is spelt right is meant: `remove_*` is no slip for `remote_status`.
+    if effect_of(Tool(name=word)) is not Effect.UNKNOWN:
+        return []
     close = difflib.get_close_matches(word[:100], vocabulary, n=5, cutoff=_SLIP)
     # Two swapped letters of a short word are a large share of it.
     letters = sorted(word)
