@@ -11,13 +11,12 @@ from toolsift.catalog._filter import (
     check_allow_rule,
     check_deny_rule,
 )
-from toolsift.catalog._http import HttpArgument, HttpOperation, SecurityScheme
+from toolsift.catalog._http import FORM, MULTIPART, HttpArgument, HttpOperation, SecurityScheme, bare_media_type
 from toolsift.catalog._names import UnknownToolError, suggestion
 from toolsift.catalog._sources import source_aliases, sources_of
 from toolsift.catalog._tool import Note, Tool, ToolId
 from toolsift.catalog.export._exporter import Exporter
 from toolsift.catalog.export._providers import PROVIDERS, refusals, schema_of
-from toolsift.catalog.readers._document import read_object
 from toolsift.catalog.readers._files import (
     LINE_SUFFIXES,
     MAX_FILE_BYTES,
@@ -25,9 +24,11 @@ from toolsift.catalog.readers._files import (
     read_text,
     yaml_documents,
 )
+from toolsift.catalog.readers._objects import functions_in, read_object
 from toolsift.catalog.schema._walk import facets, merged, parameter_texts, types
 
 __all__ = [
+"FORM","MULTIPART","bare_media_type","functions_in",
     "LINE_SUFFIXES",
     "MAX_FILE_BYTES",
     "PROVIDERS",

@@ -1,7 +1,15 @@
 """What a caller needs to turn an OpenAPI tool's arguments into an HTTP request."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
+
+
+def bare_media_type(media_type: str) -> str:
+    """A media type in lower case, without parameters such as `charset`."""
+    return media_type.partition(";")[0].strip().lower()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,16 +18,22 @@ class HttpArgument:
 
     Attributes:
         name: Its name on the wire.
-        location: path, query, header, cookie, field (one field of the body) or body (the whole body).
-        style: An OpenAPI 3 style, which Swagger 2.0's `collectionFormat` is translated to, or tabDelimited.
+        location: path, query, header, cookie, querystring (the whole query), field (one field of
+            the body) or body (the whole body).
+        style: An OpenAPI 3 style, or tabDelimited. Swagger 2.0's `collectionFormat` is translated
+            to one. A form's field with no style has none, and is written by its media type.
+        allow_reserved: Characters such as `/` are sent without percent-encoding.
         media_type: Set when the value is encoded as a document, such as JSON in a query string.
+        is_file: In a multipart body, the value is the content of an uploaded file.
     """
 
     name: str
     location: str
     style: str = "form"
     explode: bool = True
+    allow_reserved: bool = False
     media_type: str | None = None
+    is_file: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +42,7 @@ class SecurityScheme:
 
     Attributes:
         name: The document's name for it.
-        type: apiKey, http, oauth2, openIdConnect or mutualTLS; empty if the document never defines it.
+        type: apiKey, http, oauth2, openIdConnect or mutualTLS; empty if it is never defined.
         scheme: For http, in lower case: basic, bearer and so on.
         location: For apiKey: header, query or cookie.
         parameter: For apiKey: the name of that header, query parameter or cookie.
@@ -42,6 +56,9 @@ class SecurityScheme:
     scopes: tuple[str, ...] = ()
 
 
+Security = tuple[tuple[SecurityScheme, ...], ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class HttpOperation:
     """One OpenAPI operation.
@@ -49,10 +66,11 @@ class HttpOperation:
     Attributes:
         method: In upper case.
         path: The template, such as `/pets/{petId}`, to append to a base URL.
-        servers: The base URLs that the document suggests. They may be relative, and are not to be trusted.
+        servers: The base URLs that the document suggests. They may be relative or hostile.
         arguments: By the name that each has in the tool's parameters.
         media_type: The body's, or None when there is no body.
-        security: Alternatives, any one of which suffices. Each lists the credentials that it needs together.
+        security: Alternatives, any one of which suffices. Each lists the credentials that it needs.
+        encodings: How a form's fields are written, by name, where one argument holds them all.
     """
 
     method: str
@@ -61,4 +79,5 @@ class HttpOperation:
     arguments: Mapping[str, HttpArgument]
     media_type: str | None
     body_required: bool
-    security: tuple[tuple[SecurityScheme, ...], ...]
+    security: Security
+    encodings: Mapping[str, HttpArgument] = field(default_factory=dict)

@@ -1,1 +1,1 @@
-"""OpenAPI documents to tools."""
+"""Documents that describe an HTTP API, to tools: OpenAPI, Google discovery and Postman."""

@@ -3,20 +3,43 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field
 
 from toolsift._errors import CatalogError
 from toolsift._json import Json, mapping, sequence
-from toolsift.catalog._http import HttpOperation, SecurityScheme
+from toolsift.catalog._http import HttpOperation, Security, SecurityScheme
 from toolsift.catalog._names import digest
 from toolsift.catalog._tool import Note, Tool
-from toolsift.catalog.openapi._arguments import Request, dereference
-from toolsift.catalog.openapi._expand import Expander, shorten
+from toolsift.catalog.openapi._arguments import Arguments, dereference
+from toolsift.catalog.openapi._expand import Expander
+from toolsift.catalog.openapi._prose import plain_text, shorten
 from toolsift.catalog.readers._definition import own_fields
 
 MAX_DESCRIPTION = 1_024
-_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
-_SAFE_METHODS = ("get", "head", "options")
+_METHODS = ("GET", "PUT", "POST", "DELETE", "OPTIONS", "HEAD", "PATCH", "TRACE", "QUERY")
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operation:
+    """One operation. The readers of Postman and of Google's format translate into this too.
+
+    Attributes:
+        method: In upper case.
+        definition: OpenAPI's Operation Object.
+        path_item: What it shares with the other operations of its path.
+        notes: What translating it left out.
+    """
+
+    method: str
+    path: str
+    definition: Json
+    path_item: Json = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def route(self) -> str:
+        return f"{self.method} {self.path}"
 
 
 def read_openapi(document: Json, source: str, where: str) -> Iterator[Tool | Note]:
@@ -24,68 +47,86 @@ def read_openapi(document: Json, source: str, where: str) -> Iterator[Tool | Not
     version = str(document.get("openapi", document.get("swagger")))
     if not re.match(r"[23](\.|$)", version):
         raise CatalogError(
-            f"{where}: OpenAPI {version:.20} is not supported. Convert it to 2.0, 3.0 or 3.1."
+            f"{where}: OpenAPI {version:.20} is not supported. Convert it to 2.0 or 3.x."
         )
     notes = []
-    if webhooks := mapping(document.get("webhooks")):
+    webhooks = ", ".join(mapping(document.get("webhooks")))
+    if webhooks:
         notes.append(
-            f"Webhooks are calls that the API makes, not tools. Left out: {', '.join(webhooks):.200}."
+            f"Webhooks are calls that the API makes, not tools. Left out: {webhooks:.200}."
         )
     operations = list(_operations(document, where, notes))
-    yield from (Note(source=source, tool="", message=note) for note in notes)
-    names = [
-        operation.get("operationId") or _name(method, path)
-        for path, method, _, operation in operations
-    ]
-    uses = Counter(map(str, names))
+    for note in notes:
+        yield Note(source=source, tool="", message=note)
+    yield from read_operations(document, operations, source, where)
+
+
+def read_operations(
+    document: Json, operations: list[Operation], source: str, where: str
+) -> Iterator[Tool]:
+    """A tool for each operation. Their references point into `document`."""
     expander = Expander(document)
-    for name, (path, method, item, operation) in zip(names, operations, strict=True):
-        route = f"{method.upper()} {path}"
-        if not operation.get("operationId") and uses[name] > 1:
-            name = f"{name}_{digest(route)[:6]}"
-        notes = []
+    for name, operation in zip(_names(operations), operations, strict=True):
+        origin = f"{where}, at {operation.route}"
+        notes = list(operation.notes)
         security = _security(document, operation)
-        request = Request(document, expander, notes, f"{where}, at {route}")
-        request.read(path, item, operation, security)
-        parameters = expander.expand(request.schemas, request.required, notes)
+        arguments = Arguments(document, expander, notes, origin)
+        arguments.read(operation.path, operation.path_item, operation.definition, security)
+        parameters = expander.expand(arguments.schemas, arguments.required, notes)
+        description = _description(operation, notes)
+        own = own_fields((operation.definition,), notes, "x-")
+        annotations = {}
+        if operation.method in _SAFE_METHODS:
+            annotations["readOnlyHint"] = True
         yield Tool(
             name=name,
-            description=_description(item, operation, notes) or route,
+            description=description,
             parameters=parameters,
             source=source,
-            annotations={"readOnlyHint": True} if method in _SAFE_METHODS else {},
+            annotations=annotations,
             http=HttpOperation(
-                method=method.upper(),
-                path=path,
-                servers=_servers(document, item, operation),
-                arguments=request.arguments,
-                media_type=request.media_type,
-                body_required=request.body_required,
+                method=operation.method,
+                path=operation.path,
+                servers=_servers(document, operation),
+                arguments=arguments.places,
+                media_type=arguments.media_type,
+                body_required=arguments.body_required,
                 security=security,
+                encodings=arguments.encodings,
             ),
             format="openapi",
-            definition=operation,
-            origin=f"{where}, at {route}",
-            **own_fields((operation,), notes, "x-"),
+            definition=operation.definition,
+            origin=origin,
             notes=tuple(dict.fromkeys(notes)),
+            **own,
         )
 
 
-def _operations(
-    document: Json, where: str, notes: list[str]
-) -> Iterator[tuple[str, str, Json, Json]]:
-    for path, written in _object(document.get("paths"), f"{where}, at paths").items():
-        if path.startswith("x-"):
+def _operations(document: Json, where: str, notes: list[str]) -> Iterator[Operation]:
+    paths = _object(document.get("paths"), f"{where}, at paths")
+    for path, written_item in dereference(document, paths, "list of paths", notes).items():
+        if path.startswith(("x-", "$ref")):
             continue
-        item = dereference(document, _object(written, f"{where}, at {path}"), f"path {path}", notes)
-        for key, operation in item.items():
-            if key.lower() in _METHODS:
-                yield (
-                    path,
-                    key.lower(),
-                    item,
-                    _object(operation, f"{where}, at {key.upper()} {path}"),
-                )
+        item = _object(written_item, f"{where}, at {path}")
+        item = dereference(document, item, f"path {path}", notes)
+        for method, written in _methods(item):
+            route = f"{method} {path}"
+            definition = _object(written, f"{where}, at {route}")
+            problems: list[str] = []
+            definition = dereference(document, definition, f"operation {route}", problems)
+            notes += problems
+            # With its `$ref` broken, it would be a tool with no text and no parameters.
+            if not problems:
+                yield Operation(method=method, path=path, definition=definition, path_item=item)
+
+
+def _methods(path_item: Json) -> Iterator[tuple[str, object]]:
+    for key, operation in path_item.items():
+        if key.upper() in _METHODS:
+            yield key.upper(), operation
+    # OpenAPI 3.2 lists methods such as COPY apart.
+    for key, operation in mapping(path_item.get("additionalOperations")).items():
+        yield key.upper(), operation
 
 
 def _object(value: object, where: str) -> Json:
@@ -96,31 +137,52 @@ def _object(value: object, where: str) -> Json:
     return mapping(value)
 
 
-def _name(method: str, path: str) -> str:
-    return "_".join((method, *re.findall(r"[^\W_]+", path.replace("{", " by "))))
+def _names(operations: list[Operation]) -> Iterator[str]:
+    """Each `operationId`, or else a name made from the route, with a hash if two are alike."""
+    names = [each.definition.get("operationId") or _name_from_route(each) for each in operations]
+    uses = Counter(map(str, names))
+    for name, operation in zip(names, operations, strict=True):
+        if operation.definition.get("operationId") or uses[name] == 1:
+            yield name
+        else:
+            yield f"{name}_{digest(operation.route)[:6]}"
 
 
-def _description(item: Json, operation: Json, notes: list[str]) -> str:
-    holder = operation if operation.get("summary") or operation.get("description") else item
-    summary, details = (str(holder.get(key) or "").strip() for key in ("summary", "description"))
-    text = details if details.startswith(summary.rstrip(".")) else f"{summary}\n\n{details}".strip()
+def _name_from_route(operation: Operation) -> str:
+    words = re.findall(r"[^\W_]+", operation.path.replace("{", " by "))
+    return "_".join((operation.method.lower(), *words))
+
+
+def _description(operation: Operation, notes: list[str]) -> str:
+    holder = operation.definition
+    if not (holder.get("summary") or holder.get("description")):
+        holder = operation.path_item
+    summary = _prose(holder.get("summary"))
+    text = _prose(holder.get("description"))
+    if not text.startswith(summary.rstrip(".")):
+        text = f"{summary}\n\n{text}".strip()
     if len(text) > MAX_DESCRIPTION:
         notes.append(f"The description was cut to {MAX_DESCRIPTION:,} characters.")
-    return shorten(text, MAX_DESCRIPTION)
+    return shorten(text, MAX_DESCRIPTION) or operation.route
 
 
-def _servers(document: Json, item: Json, operation: Json) -> tuple[str, ...]:
+def _prose(value: object) -> str:
+    # Some generators put a `$ref` to a Markdown file here.
+    if not value or isinstance(value, dict):
+        return ""
+    return plain_text(str(value)).strip()
+
+
+def _servers(document: Json, operation: Operation) -> tuple[str, ...]:
     if "swagger" in document:
-        base = str(document.get("basePath") or "")
-        if "host" not in document:
-            return (base,) if base else ()
-        schemes = sequence(operation.get("schemes") or document.get("schemes")) or ["https"]
-        return tuple(f"{scheme}://{document['host']}{base}" for scheme in schemes)
+        return _swagger_servers(document, operation)
+    servers = (
+        operation.definition.get("servers")
+        or operation.path_item.get("servers")
+        or document.get("servers")
+    )
     urls = []
-    for server in map(
-        mapping,
-        sequence(operation.get("servers") or item.get("servers") or document.get("servers")),
-    ):
+    for server in map(mapping, sequence(servers)):
         url = str(server.get("url", ""))
         for name, variable in mapping(server.get("variables")).items():
             if "default" in mapping(variable):
@@ -129,28 +191,35 @@ def _servers(document: Json, item: Json, operation: Json) -> tuple[str, ...]:
     return tuple(urls)
 
 
-def _security(document: Json, operation: Json) -> tuple[tuple[SecurityScheme, ...], ...]:
-    defined = mapping(
-        document.get("securityDefinitions")
-        or mapping(document.get("components")).get("securitySchemes")
-    )
+def _swagger_servers(document: Json, operation: Operation) -> tuple[str, ...]:
+    base_path = str(document.get("basePath") or "")
+    if "host" not in document:
+        return (base_path,) if base_path else ()
+    schemes = sequence(operation.definition.get("schemes") or document.get("schemes"))
+    return tuple(f"{scheme}://{document['host']}{base_path}" for scheme in schemes or ["https"])
 
-    def scheme(name: str, scopes: Any) -> SecurityScheme:
-        written = dereference(document, mapping(defined.get(name)), "", [])
-        if written.get("type") == "basic":
-            written = {"type": "http", "scheme": "basic"}
-        return SecurityScheme(
-            name=name,
-            type=str(written.get("type", "")),
-            scheme=str(written.get("scheme", "")).lower(),
-            location=str(written.get("in", "")),
-            parameter=str(written.get("name", "")),
-            scopes=tuple(map(str, sequence(scopes))),
-        )
 
+def _security(document: Json, operation: Operation) -> Security:
     # An operation's empty list turns the document's requirement off.
-    alternatives = sequence(operation.get("security", document.get("security")))
-    return tuple(
-        tuple(scheme(name, scopes) for name, scopes in mapping(each).items())
-        for each in alternatives
+    requirements = operation.definition.get("security", document.get("security"))
+    alternatives = []
+    for requirement in sequence(requirements):
+        needed = mapping(requirement).items()
+        alternatives.append(tuple(_scheme(document, name, scopes) for name, scopes in needed))
+    return tuple(alternatives)
+
+
+def _scheme(document: Json, name: str, scopes: object) -> SecurityScheme:
+    components = mapping(document.get("components"))
+    defined = mapping(document.get("securityDefinitions") or components.get("securitySchemes"))
+    written = dereference(document, mapping(defined.get(name)), "security scheme", [])
+    if written.get("type") == "basic":  # Swagger 2.0's spelling.
+        written = {"type": "http", "scheme": "basic"}
+    return SecurityScheme(
+        name=name,
+        type=str(written.get("type", "")),
+        scheme=str(written.get("scheme", "")).lower(),
+        location=str(written.get("in", "")),
+        parameter=str(written.get("name", "")),
+        scopes=tuple(map(str, sequence(scopes))),
     )
