@@ -53,7 +53,7 @@ def test_each_providers_shape(provider, expected):
             "openai",
             {
                 "type": "function",
-                "function": {"name": "1-ping", "description": "", "parameters": {}},
+                "function": {"name": "_1-ping", "description": "", "parameters": {}},
             },
         ),
         (
@@ -308,8 +308,6 @@ def test_mistakes_are_explained():
     exporter, tool = exporter_of(SCHEMA)
     with pytest.raises(CatalogError, match="Use one of: openai, responses"):
         exporter.export([tool], "chat")
-    with pytest.raises(CatalogError, match="takes 128 tools a request, not 129"):
-        export([Tool(name=f"t{n}") for n in range(129)], "openai")
     with pytest.raises(KeyError, match=r"^There is no tool named 'fond'\.$"):
         exporter.resolve("openai", "fond", {})
     for arguments in ("{", "[]"):

@@ -163,10 +163,9 @@ def test_an_oversized_file_is_refused(tmp_path):
         Catalog.load(tmp_path)
 
 
-def test_a_failed_load_leaves_the_garbage_collector_on(save):
-    with pytest.raises(CatalogError):
-        Catalog.load(save("t.json", "{"))
-    assert gc.isenabled()
+def test_loading_leaves_the_garbage_collector_alone(save, monkeypatch):
+    monkeypatch.setattr(gc, "disable", lambda: pytest.fail("That setting is the whole process's."))
+    assert len(Catalog.load(save("t.jsonl", LINES))) == 2
 
 
 def test_wrong_paths(tmp_path):
@@ -192,7 +191,6 @@ def test_a_folder_is_read_in_order_without_hidden_or_other_files(save, tmp_path)
     [
         {"name": "app", "description": "An app", "version": "1"},
         [{"name": "Ada", "age": 3}],
-        {"tools": []},
         {},
     ],
 )

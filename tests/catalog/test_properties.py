@@ -11,7 +11,7 @@ from tests.catalog.test_any_input import SETTINGS
 from toolsift.catalog import PROVIDERS, Catalog, Exporter, Tool, ToolFilter
 
 # Written out from the providers' documentation, not taken from the code under test.
-CHAT_NAME = r"[A-Za-z0-9_-]{1,64}"
+CHAT_NAME = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
 ACCEPTED = dict.fromkeys(("openai", "responses", "anthropic"), CHAT_NAME) | {
     "gemini": r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}",
     "mcp": r"[A-Za-z0-9_.-]{1,128}",

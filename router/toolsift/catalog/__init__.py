@@ -11,12 +11,19 @@ from toolsift.catalog._filter import (
     check_allow_rule,
     check_deny_rule,
 )
-from toolsift.catalog._http import FORM, MULTIPART, HttpArgument, HttpOperation, SecurityScheme, bare_media_type
+from toolsift.catalog._http import (
+    FORM,
+    MULTIPART,
+    HttpArgument,
+    HttpOperation,
+    SecurityScheme,
+    bare_media_type,
+)
 from toolsift.catalog._names import UnknownToolError, suggestion
 from toolsift.catalog._sources import source_aliases, sources_of
 from toolsift.catalog._tool import Note, Tool, ToolId
 from toolsift.catalog.export._exporter import Exporter
-from toolsift.catalog.export._providers import PROVIDERS, refusals, schema_of
+from toolsift.catalog.export._providers import PROVIDERS, check_tool_count, refusals, schema_of
 from toolsift.catalog.readers._files import (
     LINE_SUFFIXES,
     MAX_FILE_BYTES,
@@ -28,9 +35,10 @@ from toolsift.catalog.readers._objects import functions_in, read_object
 from toolsift.catalog.schema._walk import facets, merged, parameter_texts, types
 
 __all__ = [
-"FORM","MULTIPART","bare_media_type","functions_in",
+    "FORM",
     "LINE_SUFFIXES",
     "MAX_FILE_BYTES",
+    "MULTIPART",
     "PROVIDERS",
     "Catalog",
     "DenyWatch",
@@ -46,11 +54,14 @@ __all__ = [
     "ToolFilter",
     "ToolId",
     "UnknownToolError",
+    "bare_media_type",
     "check_allow_rule",
     "check_deny_rule",
+    "check_tool_count",
     "effect_of",
     "facets",
     "folded",
+    "functions_in",
     "merged",
     "parameter_texts",
     "read_documents",

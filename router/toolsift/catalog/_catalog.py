@@ -1,39 +1,25 @@
 """An immutable, ordered set of tools."""
 
 import dataclasses
-import gc
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import cached_property
 
 from toolsift._errors import CatalogError
 from toolsift.catalog._names import SEPARATORS, NameIndex, UnknownToolError
 from toolsift.catalog._sources import sources_of
 from toolsift.catalog._tool import Note, Tool, ToolId
-from toolsift.catalog.readers._document import read_document, read_object
-from toolsift.catalog.readers._files import LINE_SUFFIXES, read_documents
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading makes millions of lasting objects. Searching them for cycles takes up to a third of its time."""
-    if was_on := gc.isenabled():
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+from toolsift.catalog.readers._objects import read_object
+from toolsift.catalog.readers._paths import read_files
 
 
 class Catalog:
     """An immutable, ordered set of tools, safe to share between threads.
 
     Args:
-        tools: Tool dicts in any provider's format, SDK objects, functions, Pydantic models, Tools and Catalogs,
-            or a whole parsed document, such as an OpenAPI description or a `tools/list` result.
+        tools: Tool dicts in any provider's format, SDK objects, functions, Pydantic models, Tools
+            and Catalogs, or a whole parsed document, such as an OpenAPI description.
         source: The source of those that have none yet.
     """
 
@@ -43,31 +29,10 @@ class Catalog:
         self._add(read_object(tools, source), replace=False)
 
     @classmethod
-    @_collector_paused()
     def load(cls, *paths: str | os.PathLike[str]) -> "Catalog":
-        """Read JSON, JSON Lines and YAML files, and folders of them. Each file is a source, named by its stem."""
-        found: list[Tool | Note] = []
-        for path, source in sources_of(paths).items():
-            documents = read_documents(path)
-            items: list[Tool | Note] = []
-            name, alone = (
-                str(path),
-                len(documents) == 1 and path.suffix.lower() not in LINE_SUFFIXES,
-            )
-            for line, document in documents:
-                items += read_document(
-                    document, source, name if alone else f"{name}, line {line}", alone=alone
-                )
-            if not any(isinstance(item, Tool) for item in items):
-                reasons = "".join(
-                    f" {item.message}" for item in items[:3] if isinstance(item, Note)
-                )
-                raise CatalogError(
-                    f"{path} holds no tools.{reasons} Add some, or leave the file out."
-                )
-            found += items
+        """Read JSON, JSON Lines and YAML files, and folders of them. Each file is a source."""
         catalog = cls()
-        catalog._add(found, replace=False)
+        catalog._add(read_files(sources_of(paths)), replace=False)
         return catalog
 
     def __len__(self) -> int:
@@ -80,17 +45,18 @@ class Catalog:
         """Whether a name matches any tool, or a tool of that source and original name is here."""
         if isinstance(item, Tool):
             return item.id in self._index.tools
-        return isinstance(item, str) and bool(self.matching(item))
+        return isinstance(item, str) and self._index.has(item)
 
     def __getitem__(self, name: str) -> Tool:
-        """The tool with this shown name, `source/name`, or original name if only one source has it."""
+        """The tool with this shown name, `source/name`, or original name if only one has it."""
         if not isinstance(name, str):
             raise UnknownToolError(
                 f"A catalog is indexed by name, not by {name!r:.60}. For positions, use list()."
             )
-        if tool := self._index.find(name):
-            return tool
-        raise UnknownToolError(self._index.why_not(name))
+        tool = self._index.find(name)
+        if tool is None:
+            raise UnknownToolError(self._index.why_not(name))
+        return tool
 
     def __repr__(self) -> str:
         return f"<Catalog of {len(self)} tools>"
@@ -103,15 +69,14 @@ class Catalog:
     @cached_property
     def report(self) -> tuple[Note, ...]:
         """What loading repaired, cut or left out."""
-        own = (
-            Note(source=tool.source, tool=tool.original_name, message=note)
-            for tool in self
-            for note in tool.notes
-        )
-        return (*self._notes, *own)
+        notes = list(self._notes)
+        for tool in self:
+            for message in tool.notes:
+                notes.append(Note(source=tool.source, tool=tool.original_name, message=message))
+        return tuple(notes)
 
     def matching(self, name: str) -> list[Tool]:
-        """The tools that answer to a name: in every source if it is bare, in one if it has a prefix."""
+        """The tools that answer to a name: in every source, or in the one that it starts with."""
         return self._index.matching(name)
 
     def prerequisites(self, tool: Tool) -> tuple[Tool, ...]:
@@ -121,17 +86,21 @@ class Catalog:
     def with_tools(self, tools: object, *, source: str = "", replace: bool = False) -> "Catalog":
         """A catalog with these tools added. Unchanged tools stay the same objects.
 
-        With `replace`, a tool takes the position of the one with its source and name, and a tool that has no
-        source replaces the one that its name leads to.
+        With `replace`, a tool takes the position of the one with its source and name, and a tool
+        that has no source replaces the one that its name leads to.
         """
         catalog = self._copy()
         catalog._add(read_object(tools, source), replace=replace)
         return catalog
 
     def without(self, names: str | Tool | Iterable[str | Tool]) -> "Catalog":
-        """A catalog without these tools. Each name must lead to one tool. Unchanged tools stay the same objects."""
-        wanted = [names] if isinstance(names, str | Tool) else names
-        removed = {self._own(name).id for name in wanted}
+        """A catalog without these tools. Each name must lead to one tool.
+
+        Unchanged tools stay the same objects.
+        """
+        if isinstance(names, str | Tool):
+            names = [names]
+        removed = {self._own(name).id for name in names}
         catalog = self._copy()
         catalog._index = self._index.updated({}, removed)
         return catalog
@@ -157,10 +126,12 @@ class Catalog:
 
     def _copy(self) -> "Catalog":
         catalog = Catalog()
-        catalog._index, catalog._notes = self._index, self._notes
+        catalog._index = self._index
+        catalog._notes = self._notes
         return catalog
 
     def _add(self, items: Iterable[Tool | Note], *, replace: bool) -> None:
+        """Add to a catalog that no caller has yet."""
         notes = dict.fromkeys(self._notes)
         added: dict[ToolId, Tool] = {}
         for item in items:
@@ -170,25 +141,23 @@ class Catalog:
             tool = self._identified(item, replace)
             key = tool.id
             held = self._index.tools.get(key)
-            rival = added.get(key) or (None if replace else held)
-            if rival is None:
-                added[key] = held if held and _same(held, tool) else tool
-            elif _same(rival, tool):
-                message = "Given more than once, with the same definition. One is kept."
-                notes[Note(source=tool.source, tool=tool.original_name, message=message)] = None
+            if key in added:
+                notes[_repeated(added[key], tool, "give them different sources")] = None
+            elif held is None:
+                added[key] = tool
+            elif not replace:
+                notes[_repeated(held, tool, "pass replace=True")] = None
+            elif _same(held, tool):
+                # A Router works a tool out again unless it is the same object.
+                added[key] = held
             else:
-                remedy = "give them different sources" if key in added else "pass replace=True"
-                raise CatalogError(
-                    f"{tool.original_name!r} has two different definitions: {_whereabouts(rival)} and "
-                    f"{_whereabouts(tool)}. Rename or remove one, or {remedy}."
-                )
+                added[key] = tool
         self._notes = tuple(notes)
         self._index = self._index.updated(added)
 
     def _identified(self, tool: Tool, replace: bool) -> Tool:
-        if tool.name != tool.original_name and not tool.name.endswith(
-            tuple(separator + tool.original_name for separator in SEPARATORS)
-        ):
+        """The tool, with the source and original name that it is to be kept under."""
+        if tool.name != tool.original_name and not _is_prefixed(tool):
             # Renamed with dataclasses.replace, which leaves the old original name behind.
             tool = dataclasses.replace(tool, original_name=tool.name)
         if replace and not tool.source and tool.name in self:
@@ -197,12 +166,28 @@ class Catalog:
         return tool
 
 
+def _is_prefixed(tool: Tool) -> bool:
+    return any(tool.name.endswith(separator + tool.original_name) for separator in SEPARATORS)
+
+
 def _same(one: Tool, other: Tool) -> bool:
     # A function gets a new model each time that it is read.
-    same_model = one.model is other.model or one.format == "function"
-    return same_model and one == (
-        other if one.name == other.name else dataclasses.replace(other, name=one.name)
-    )
+    if one.model is not other.model and one.format != "function":
+        return False
+    if one.name != other.name:
+        other = dataclasses.replace(other, name=one.name)
+    return one == other
+
+
+def _repeated(first: Tool, second: Tool, remedy: str) -> Note:
+    """The note for a tool that is given twice. Two different definitions are an error."""
+    if not _same(first, second):
+        raise CatalogError(
+            f"{second.original_name!r} has two different definitions: {_whereabouts(first)} and "
+            f"{_whereabouts(second)}. Rename or remove one, or {remedy}."
+        )
+    message = "Given more than once, with the same definition. One is kept."
+    return Note(source=second.source, tool=second.original_name, message=message)
 
 
 def _whereabouts(tool: Tool) -> str:

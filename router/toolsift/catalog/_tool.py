@@ -15,7 +15,7 @@ ToolId = tuple[str, str]
 
 @dataclass(frozen=True, kw_only=True)
 class Note:
-    """Something that loading repaired, cut or left out. `tool` is empty when it concerns a whole source."""
+    """Something that loading repaired, cut or left out. `tool` is empty for a whole source."""
 
     source: str
     tool: str
@@ -30,7 +30,7 @@ class Tool:
     """A tool's definition. Treat its mappings as read-only.
 
     Attributes:
-        name: The name that a catalog shows: `original_name`, prefixed when two sources share it.
+        name: The name that a catalog shows: `original_name`, prefixed if two sources share it.
         original_name: The name that its source gave it.
         source: The file, server or label that it came from.
         parameters: A JSON Schema for an object.
@@ -38,9 +38,11 @@ class Tool:
         examples: Requests that it serves. They guide selection and never reach the LLM.
         requires: Names of the tools that must be called first. They are selected with it.
         strict: The provider's `strict` flag, where the definition had one.
-        model: Validates arguments. A field whose name Pydantic reserves has the parameter's name as its alias.
+        model: Validates arguments. A field whose name Pydantic reserves has the parameter's name
+            as its alias.
         http: How to call it, for an OpenAPI operation.
-        format: plain, openai, responses, anthropic, gemini, mcp, docker, openapi, function or pydantic.
+        format: plain, openai, responses, anthropic, gemini, bedrock, mcp, docker, openapi (any HTTP
+            operation), function or pydantic.
         definition: The JSON that it came in as, if any.
         origin: The file and place that it was read from, for messages.
         notes: What loading repaired or cut.
@@ -73,15 +75,22 @@ class Tool:
             raise self._wrong(
                 f"the description of {self.name!r} must be text, not {self.description!r:.60}."
             )
-        if not isinstance(self.parameters, (dict, Mapping)):
+        if not isinstance(self.parameters, (dict, Mapping)):  # The test for dict is the quick one.
             raise self._wrong(
-                f"the parameters of {self.name!r} must be a JSON Schema, not {self.parameters!r:.60}."
+                f"the parameters of {self.name!r} must be a JSON Schema, "
+                f"not {self.parameters!r:.60}."
             )
         if not self.original_name:
             object.__setattr__(self, "original_name", self.name)
         for key in ("tags", "examples", "requires"):
-            if (value := getattr(self, key)) != ():
+            value = getattr(self, key)
+            if value != ():
                 object.__setattr__(self, key, self._texts(key, value))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A function's model is made at run time, so pickle cannot import it by name.
+        recipe = getattr(self.model, "__toolsift_recipe__", None)
+        return {**vars(self), "model": recipe or self.model}
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -116,11 +125,9 @@ class Tool:
     def _texts(self, key: str, value: object) -> tuple[str, ...]:
         if value is None:
             return ()
-        items: list[Any] = (
-            list(value)
-            if isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-            else [value]
-        )
+        items: list[Any] = [value]
+        if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
+            items = list(value)
         for item in items:
             if not isinstance(item, str):
                 raise self._wrong(

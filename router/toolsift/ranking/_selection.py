@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolsift.catalog import Exporter, Tool, UnknownToolError
+from toolsift.catalog import Exporter, Tool, UnknownToolError, check_tool_count
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class Selection:
 
     def export(self, provider: str, *, strict: bool | None = None) -> list[dict[str, Any]]:
         """The value to pass as `tools=`. `strict=None` keeps each tool's flag, True adds it and False removes it."""
+        check_tool_count(len(self.tools), provider)
         return self.exporter.export(self.tools, provider, strict=strict)
 
     def to_openai(self, *, strict: bool | None = None) -> list[dict[str, Any]]:

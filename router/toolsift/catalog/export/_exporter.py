@@ -1,7 +1,6 @@
 """Tools to a provider's format, and its calls back to tools."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -11,55 +10,52 @@ from toolsift._json import Json, as_json, parse_json
 from toolsift.catalog._catalog import Catalog
 from toolsift.catalog._names import UnknownToolError
 from toolsift.catalog._tool import Tool, ToolId
-from toolsift.catalog.export._adapt import ascii_name, hashed, map_arguments
+from toolsift.catalog.export._arguments import map_arguments
+from toolsift.catalog.export._naming import PORTABLE_NAME, ascii_name, hashed
 from toolsift.catalog.export._providers import Provider, provider_named
 from toolsift.catalog.export._write import Written, write
 
-_PORTABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
-
 
 class Exporter:
-    """Writes the tools of one catalog for providers. Each is worked out when first needed. Safe across threads."""
+    """Writes the tools of one catalog for providers, each when first needed. Thread-safe."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
+        # It holds this catalog's tools alone, so it is bounded by the catalog's size.
         self._cache: dict[tuple[ToolId, str, bool | None], tuple[Tool, Written]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The cache is left behind: another thread may be adding to it.
+        return Exporter, (self._catalog,)
 
     def export(
         self, tools: Iterable[Tool], provider: str, *, strict: bool | None = None
     ) -> list[Json]:
         """A fresh copy of the value to pass as `tools=`.
 
+        It may hold more tools than the provider takes, for `wrap` or the proxy to choose from.
+
         Args:
-            strict: None keeps each tool's flag, True adds it and False removes it. A tool goes without it if its
-                schema has no strict form, or if earlier tools have used up Anthropic's quota for one request.
+            strict: None keeps each tool's flag, True adds it and False removes it. A tool goes
+                without it if its schema has no strict form, or if earlier tools have used up
+                Anthropic's quota for one request.
         """
         rules = provider_named(provider)
-        chosen = list({tool.id: tool for tool in tools}.values())
-        if rules.max_tools and len(chosen) > rules.max_tools:
-            raise CatalogError(
-                f"{provider} takes {rules.max_tools} tools a request, not {len(chosen):,}. Select fewer."
-            )
         quota = rules.strict.quota if rules.strict else None
+        distinct = {tool.id: tool for tool in tools}
         definitions = []
-        for tool in chosen:
+        for tool in distinct.values():
             written = self._written(tool, rules, strict)
             if quota and written.quota_use:
-                left = (
-                    quota[0] - written.quota_use[0],
-                    quota[1] - written.quota_use[1],
-                    quota[2] - written.quota_use[2],
-                )
-                if min(left) < 0:
+                left = quota.less(written.quota_use)
+                if left is None:
                     written = self._written(tool, rules, False)
                 else:
                     quota = left
             definitions.append(json.loads(written.text))
-        return (
-            [{"functionDeclarations": definitions}]
-            if provider == "gemini" and definitions
-            else definitions
-        )
+        if provider == "gemini" and definitions:
+            return [{"functionDeclarations": definitions}]
+        return definitions
 
     def definition(self, tool: Tool, provider: str, *, strict: bool | None = None) -> Json:
         """A fresh copy of one tool's definition, free of the limits and wrapping of a request."""
@@ -67,7 +63,7 @@ class Exporter:
         return definition
 
     def name(self, tool: Tool, provider: str) -> str:
-        """What the provider knows the tool as: its own name, unless the provider would refuse that."""
+        """What the provider knows the tool as: its own name, unless that would be refused."""
         if provider_named(provider).names.fullmatch(tool.name):
             return tool.name
         return self._renames.get(tool.name) or hashed(ascii_name(tool.name, "tool"), tool.name)
@@ -80,31 +76,20 @@ class Exporter:
         *,
         strict: bool | None = None,
     ) -> tuple[Tool, Json]:
-        """The tool that a model called, and the arguments under their own names. They are not validated.
+        """The tool that a model called, and the arguments under their own names, unvalidated.
 
-        A null is dropped where the property is optional and does not allow one. Pass the export's `strict` to drop
-        it from optional properties that do allow one too, where strict mode left the model no other way to omit them.
+        A null is dropped where the property is optional and does not allow one. Pass the export's
+        `strict` to drop it where it is allowed too, as strict mode left the model no other way to
+        omit the property.
         """
         rules = provider_named(provider)
         tool = self._called(name)
-        try:
-            values = (
-                parse_json(arguments.strip() or "{}")
-                if isinstance(arguments, str)
-                else as_json(arguments)
-            )
-        except ValueError as error:
-            raise CatalogError(
-                f"The arguments for {name!r} are not valid JSON: {error}."
-            ) from error
-        if not isinstance(values, dict | None):
-            raise CatalogError(
-                f"The arguments for {name!r} must be a JSON object, not {values!r:.60}."
-            )
+        values = _read_arguments(name, arguments)
         written = self._written(tool, rules, strict)
-        return tool, map_arguments(
-            written.schema, values or {}, written.original_names, nulls_omit=written.nulls_omit
+        own_arguments = map_arguments(
+            written.schema, values, written.original_names, nulls_omit=written.nulls_omit
         )
+        return tool, own_arguments
 
     def find(self, name: str) -> Tool | None:
         """The tool with this name, be it the catalog's or a provider's form of it."""
@@ -112,10 +97,12 @@ class Exporter:
         return index.find(name) or index.find(self._originals.get(name, ""))
 
     def _called(self, name: str) -> Tool:
-        if isinstance(name, str) and (tool := self.find(name)):
-            return tool
-        # No near names are offered: this goes back to a model, which may not be allowed to know of them.
-        raise UnknownToolError(f"There is no tool named {name!r:.200}.")
+        tool = self.find(name) if isinstance(name, str) else None
+        if tool is None:
+            # No near names are offered: this goes back to a model, which may not be allowed to
+            # know of them.
+            raise UnknownToolError(f"There is no tool named {name!r:.200}.")
+        return tool
 
     @cached_property
     def _renames(self) -> dict[str, str]:
@@ -123,21 +110,41 @@ class Exporter:
 
     @cached_property
     def _originals(self) -> dict[str, str]:
-        """The suffix is always there, so that a name does not change hands when a look-alike joins the catalog."""
+        """The catalog's name for each tool that some provider knows by another.
+
+        The hash is always there, so that a name does not change hands when a look-alike joins.
+        """
+        refused = [name for name in self._catalog.names if not PORTABLE_NAME.fullmatch(name)]
         originals: dict[str, str] = {}
-        for name in sorted(name for name in self._catalog.names if not _PORTABLE.fullmatch(name)):
+        for name in sorted(refused):
             plain = ascii_name(name, "tool")
-            forms = (hashed(plain, name, digits) for digits in range(6, 60))
-            originals[
-                next(form for form in forms if form not in originals and form not in self._catalog)
-            ] = name
+            for digits in range(6, 60):
+                renamed = hashed(plain, name, digits)
+                if renamed not in originals and renamed not in self._catalog:
+                    break
+            originals[renamed] = name
         return originals
 
     def _written(self, tool: Tool, rules: Provider, strict: bool | None) -> Written:
         if not isinstance(strict, bool | None):
             raise CatalogError(f"strict must be True, False or None, not {strict!r:.60}.")
-        key = tool.id, rules.id, strict
-        cached = self._cache.get(key)
-        if cached is None or cached[0] is not tool:
-            cached = self._cache[key] = tool, write(tool, self.name(tool, rules.id), rules, strict)
-        return cached[1]
+        key = (tool.id, rules.id, strict)
+        cached_tool, written = self._cache.get(key, (None, None))
+        if written is None or cached_tool is not tool:
+            written = write(tool, self.name(tool, rules.id), rules, strict)
+            if tool in self._catalog:
+                self._cache[key] = (tool, written)
+        return written
+
+
+def _read_arguments(name: str, arguments: Mapping[str, Any] | str | None) -> Json:
+    try:
+        if isinstance(arguments, str):
+            values = parse_json(arguments.strip() or "{}")
+        else:
+            values = as_json(arguments)
+    except ValueError as error:
+        raise CatalogError(f"The arguments for {name!r} are not valid JSON: {error}.") from error
+    if not isinstance(values, dict | None):
+        raise CatalogError(f"The arguments for {name!r} must be a JSON object, not {values!r:.60}.")
+    return values or {}

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 
 from toolsift._json import Json, mapping, sequence
 from toolsift.catalog._tool import Tool
-from toolsift.catalog.export._adapt import adapt, keeping_meaning, map_arguments
+from toolsift.catalog.export._adapt import adapt
+from toolsift.catalog.export._arguments import map_arguments
+from toolsift.catalog.export._naming import keeping_meaning
 from toolsift.catalog.export._providers import (
     Provider,
     foreign_keys,
     gemini_faults,
+    lacks_items,
     schema_of,
     written_faults,
 )
 from toolsift.catalog.readers._definition import OWN_KEYS, SCHEMA_KEYS, body_of, read_definition
-from toolsift.catalog.schema._strict import quota_use
+from toolsift.catalog.schema._strict import Quota, quota_use
 from toolsift.catalog.schema._walk import types, walk
 
 
@@ -25,6 +28,7 @@ class Written:
     Attributes:
         text: The definition as JSON, from which each caller gets a copy of its own.
         schema: The parameters as the provider has them, but for strictness.
+        original_names: The tool's own name for each property that was renamed.
         nulls_omit: Strictness was added, and turned optional properties into nullable ones.
     """
 
@@ -32,66 +36,83 @@ class Written:
     schema: Json
     original_names: dict[str, str]
     nulls_omit: bool
-    quota_use: tuple[int, int, int] | None
+    quota_use: Quota | None
 
 
 def write(tool: Tool, name: str, rules: Provider, strict: bool | None) -> Written:
-    """Start from the definition as it came in, if that was in this format, and change only what must change."""
+    """A tool that came in this format keeps its definition, but for what has to change."""
     original = schema_of(tool)
     loose, renames = adapt(original, rules)
-    wants_strict = rules.strict is not None and bool(tool.strict if strict is None else strict)
-    fitted = rules.strict.fit(loose) if rules.strict and wants_strict else None
+    wants_strict = tool.strict if strict is None else strict
+    fitted = None
+    if rules.strict and wants_strict:
+        fitted = rules.strict.fit(loose)
     schema = fitted or loose
 
-    definition = dict(tool.definition or {}) if tool.format == rules.id else {}
-    read = read_definition(definition, "", tool.origin, rules.id) if definition else None
+    # The tool may have been edited since it was read, so it is compared with a fresh reading.
+    definition: Json = {}
+    as_read = None
+    if tool.format == rules.id and tool.definition:
+        definition = dict(tool.definition)
+        as_read = read_definition(definition, "", tool.origin, rules.id)
+
     body = _without_own_keys(body_of(definition), rules)
     if rules.id == "responses":
         body = {"type": "function", **body}
-    body["name"] = name
-    description = (
-        tool.description if name == tool.name else keeping_meaning(tool.name, tool.description)
-    )
-    if description != (read.description if read else ""):
-        body["description"] = description
-    if read is None or read.parameters != schema or written_faults(body, rules):
-        body = {key: value for key, value in body.items() if key not in SCHEMA_KEYS}
-        # A plain tool is a Gemini declaration already, if its schema keeps to Gemini's subset.
-        is_declaration = rules.id == "gemini" and tool.format == "plain" and _is_simple(schema)
-        # OpenAI has refused a root with no properties key.
-        padding: Json = (
-            {"properties": {}} if rules.needs_items and "properties" not in schema else {}
-        )
-        body["parameters" if is_declaration else rules.schema_key] = schema | padding
+    _set_name_and_description(body, tool, name, as_read)
+    if as_read is None or as_read.parameters != schema or written_faults(body, rules):
+        _set_schema(body, tool, schema, rules)
     if renames and "input_examples" in body:
-        body["input_examples"] = [
-            map_arguments(original, each, renames) for each in sequence(body["input_examples"])
-        ]
+        examples = sequence(body["input_examples"])
+        body["input_examples"] = [map_arguments(original, each, renames) for each in examples]
     if rules.id == "mcp" and not _states(body.get("annotations"), tool):
         body["annotations"] = dict(tool.annotations)
 
     if fitted:
         body["strict"] = True
-    elif rules.id == "responses" and (read is None or strict is not None or read.strict):
+    elif rules.id == "responses" and (as_read is None or strict is not None or as_read.strict):
         # Left out, it would let Responses try strict mode.
         body["strict"] = False
     elif rules.strict and body.get("strict"):
         del body["strict"]
     if rules.id == "openai":
         body = {**_without_own_keys(definition, rules), "type": "function", "function": body}
+
+    was_made_strict = fitted is not None and fitted is not loose
     return Written(
         text=json.dumps(body),
         schema=loose,
         original_names={new: old for old, new in renames.items()},
-        nulls_omit=bool(
-            rules.strict and rules.strict.all_required and fitted and fitted is not loose
-        ),
+        nulls_omit=was_made_strict and rules.strict is not None and rules.strict.all_required,
         quota_use=quota_use(fitted) if fitted else None,
     )
 
 
+def _set_name_and_description(body: Json, tool: Tool, name: str, as_read: Tool | None) -> None:
+    body["name"] = name
+    description = tool.description
+    if name != tool.name:
+        description = keeping_meaning(tool.name, description)
+    stated = as_read.description if as_read else ""
+    if description != stated:
+        body["description"] = description
+
+
+def _set_schema(body: Json, tool: Tool, schema: Json, rules: Provider) -> None:
+    for key in SCHEMA_KEYS:
+        body.pop(key, None)
+    if rules.needs_items and "properties" not in schema:
+        # OpenAI has refused a root with no properties key.
+        schema = {**schema, "properties": {}}
+    if rules.id == "gemini" and tool.format == "plain" and _suits_gemini(schema):
+        # A plain tool is a Gemini declaration already, if its schema keeps to Gemini's subset.
+        body["parameters"] = schema
+    else:
+        body[rules.schema_key] = schema
+
+
 def _states(annotations: object, tool: Tool) -> bool:
-    """Whether annotations, as they were written, are the tool's own. They are not if reading had to mend them."""
+    """Whether annotations, as written, are the tool's own. They are not if reading mended them."""
     stated = {key: value for key, value in mapping(annotations).items() if value is not None}
     return isinstance(annotations, dict | None) and stated == tool.annotations
 
@@ -107,12 +128,11 @@ def _without_own_keys(body: Json, rules: Provider) -> Json:
     return kept
 
 
-def _is_simple(schema: Json) -> bool:
-    """Whether it surely suits Gemini's `parameters`. In doubt, `parametersJsonSchema` takes anything."""
-    return not gemini_faults(schema) and all(
-        "type" in node
-        and "additionalProperties" not in node
-        and ("array" not in types(node) or "items" in node)
-        and ("object" not in types(node) or node.get("properties"))
-        for node in walk(schema)
-    )
+def _suits_gemini(schema: Json) -> bool:
+    """Whether it surely suits `parameters`. In doubt, `parametersJsonSchema` takes anything."""
+    for node in walk(schema):
+        if "type" not in node or "additionalProperties" in node or lacks_items(node):
+            return False
+        if "object" in types(node) and not node.get("properties"):
+            return False
+    return not gemini_faults(schema)

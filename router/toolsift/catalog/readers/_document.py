@@ -95,7 +95,9 @@ class _Reader:
         if not (isinstance(first, Tool) and first.definition is value):
             return
         has_no_schema = schema_key(body_of(value)) is None and first.format == "plain"
-        if recognize.is_larger_than_a_tool(value) or (has_no_schema and recognize.stray_keys(value)):
+        if recognize.is_larger_than_a_tool(value) or (
+            has_no_schema and recognize.stray_keys(value)
+        ):
             raise _not_a_tool(value, place)
 
     def read(self, value: object, place: _Place) -> None:

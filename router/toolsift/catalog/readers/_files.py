@@ -17,23 +17,8 @@ DATA_SUFFIXES = (*_JSON, *_YAML)
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
-    """A file's text, from UTF-8, UTF-16 or UTF-32, with no byte order mark and with line feeds for line ends."""
-    try:
-        with Path(path).open("rb") as file:
-            # A pipe has no size, so the read is bounded too.
-            data = (
-                None
-                if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
-                else file.read(MAX_FILE_BYTES + 1)
-            )
-    except (OSError, ValueError) as error:
-        raise CatalogError(
-            f"Cannot read {path}: {getattr(error, 'strerror', error)}. Check the path."
-        ) from error
-    if data is None or len(data) > MAX_FILE_BYTES:
-        raise CatalogError(
-            f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB. Split it into several files."
-        )
+    """A UTF-8, UTF-16 or UTF-32 file's text, with line feeds and with no byte order mark."""
+    data = _read_bytes(path)
     try:
         return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
@@ -44,15 +29,20 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def read_documents(path: str | os.PathLike[str]) -> list[tuple[int, object]]:
-    """Each value in a JSON, JSON Lines or YAML file, with the line that it starts on. An empty file is an error."""
+    """Each value in a JSON, JSON Lines or YAML file, with the line that it starts on.
+
+    An empty file is an error.
+    """
     text = read_text(path)
     suffix = Path(path).suffix.lower()
-    documents: list[tuple[int, object]] = []
-    if first := re.search(r"\S", text):
-        if suffix in _JSON or (suffix not in _YAML and first.group() in "{["):
-            documents = _json_documents(text, first.start(), Path(path))
-        else:
-            documents = yaml_documents(text, str(path))
+    first = re.search(r"\S", text)
+    documents: list[tuple[int, object]]
+    if first is None:
+        documents = []
+    elif suffix in _JSON or (suffix not in _YAML and first.group() in "{["):
+        documents = _json_documents(text, first.start(), Path(path))
+    else:
+        documents = yaml_documents(text, str(path))
     if not documents:
         raise CatalogError(f"{path} is empty. Fill it in, or leave it out.")
     return documents
@@ -66,25 +56,47 @@ def yaml_documents(text: str, place: str) -> list[tuple[int, object]]:
     return parse_yaml(text, place)
 
 
+def _read_bytes(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
+                # A pipe has no size, so the read is bounded too.
+                data = file.read(MAX_FILE_BYTES + 1)
+                if len(data) <= MAX_FILE_BYTES:
+                    return data
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise CatalogError(f"Cannot read {path}: {reason}. Check the path.") from error
+    raise CatalogError(
+        f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB. Split it into several files."
+    )
+
+
 def _json_documents(text: str, start: int, path: Path) -> list[tuple[int, object]]:
+    """`start` is the position of the first character that is not white space."""
     try:
         return [(text.count("\n", 0, start) + 1, parse_json(text))]
     except ValueError as error:
         # JSON Lines is often saved as .json, and then shows as text after the first line's value.
-        first_line = text[start:].partition("\n")[0].rstrip()
-        if path.suffix.lower() not in LINE_SUFFIXES and not (
-            str(error).startswith("trailing char") and first_line[-1] == "}"
-        ):
+        first_line = text[start : text.find("\n", start)].rstrip()
+        looks_like_lines = str(error).startswith("trailing char") and first_line.endswith("}")
+        if path.suffix.lower() not in LINE_SUFFIXES and not looks_like_lines:
             raise _invalid(path, error) from error
+    return _json_lines(text, path)
+
+
+def _json_lines(text: str, path: Path) -> list[tuple[int, object]]:
     documents = []
     # str.splitlines would also split at U+2028, which JSON allows inside a string.
     for number, line in enumerate(text.split("\n"), 1):
         # Files that were joined with cat each bring their own byte order mark.
-        if (line := line.removeprefix("\ufeff")).strip():
-            try:
-                documents.append((number, parse_json(line)))
-            except ValueError as error:
-                raise _invalid(path, error, number) from error
+        line = line.removeprefix("\ufeff")
+        if not line or line.isspace():
+            continue
+        try:
+            documents.append((number, parse_json(line)))
+        except ValueError as error:
+            raise _invalid(path, error, number) from error
     return documents
 
 

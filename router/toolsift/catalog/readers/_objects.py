@@ -126,7 +126,10 @@ def _hides_its_definition(value: Callable[..., Any]) -> bool:
     except (TypeError, ValueError):
         return False  # Reading it as a function explains this.
     kinds = {parameter.kind for parameter in parameters}
-    return bool(kinds) and kinds <= {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD}
+    return bool(kinds) and kinds <= {
+        inspect.Parameter.VAR_POSITIONAL,
+        inspect.Parameter.VAR_KEYWORD,
+    }
 
 
 def _snapshot(value: object, where: str) -> object:

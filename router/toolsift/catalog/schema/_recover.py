@@ -3,16 +3,16 @@
 import re
 from typing import Any
 
-from toolsift._json import Json, is_true, parse_json, sequence
+from toolsift._json import Json, is_true, mapping, parse_json, sequence
 from toolsift.catalog.schema._repair import fits, from_gemini, repair, type_named
 from toolsift.catalog.schema._walk import COMBINATORS, merged, types
 
-_EXAMPLE_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
+_EXAMPLE_TYPES = {bool: "boolean", int: "number", float: "number"}
 _CHOICES = re.compile(r"[\w.-]+(\|[\w.-]+)+")
 
 
 def recover(published: object, notes: list[str], *, gemini: bool = False) -> Json:
-    """A JSON Schema for an object: `published` itself if it is one. Adds a note for anything else."""
+    """A JSON Schema for an object: `published` itself if it is one. Anything else adds a note."""
     if isinstance(published, str):
         try:
             parsed = parse_json(published)
@@ -23,16 +23,16 @@ def recover(published: object, notes: list[str], *, gemini: bool = False) -> Jso
     if published is None or published in ({}, []):
         return {"type": "object", "properties": {}}
     if isinstance(published, list):
-        if not all(
-            isinstance(each, dict) and isinstance(each.get("name"), str) for each in published
-        ):
+        if not all(isinstance(mapping(each).get("name"), str) for each in published):
             return _open("is a list, but not one of named arguments", notes)
         published = _from_arguments(published, notes)
     if not isinstance(published, dict):
         return _open(f"is {published!r:.60}, which describes no parameters", notes)
     if not _is_schema(published):
         published = _from_map(published, notes)
-    schema = repair(from_gemini(published) if gemini else published, notes)
+    if gemini:
+        published = from_gemini(published)
+    schema = repair(published, notes)
     if schema.get("type") == "object":
         return schema
     if "$ref" in schema:
@@ -48,26 +48,37 @@ def _open(problem: str, notes: list[str]) -> Json:
 
 
 def _is_schema(value: Json) -> bool:
-    """Tell a schema from a map of parameters, some of which may be called `type`, `title` or `properties`."""
-    if value.get("type") == "object" or any(type_named(word) == "object" for word in types(value)):
+    """Tell a schema from a map of parameters, which may be called `type` or `properties`."""
+    if value.get("type") == "object":
         return True
-    if any(type_named(word) for word in types(value)):
-        return len(value) == 1 or any(
-            fits(key, each) and not type_named(each) for key, each in value.items()
-        )
+    named_types = [type_named(word) for word in types(value)]
+    if "object" in named_types:
+        return True
+    if any(named_types):
+        # {"type": "string", "id": "int"} is a map. {"type": "string", "minLength": 1} is not.
+        others = [each for key, each in value.items() if fits(key, each) and not type_named(each)]
+        return len(value) == 1 or bool(others)
     if isinstance(value.get("$schema") or value.get("$ref"), str):
         return True
+    if _holds_schemas(value):
+        return True
+    closing_keywords = ("required", "additionalProperties")
+    return all(key in closing_keywords and fits(key, each) for key, each in value.items())
+
+
+def _holds_schemas(value: Json) -> bool:
+    for keyword in COMBINATORS:
+        if any(isinstance(branch, dict) for branch in sequence(value.get(keyword))):
+            return True
     properties = value.get("properties")
-    if isinstance(properties, dict) and all(
-        isinstance(each, dict | bool) for each in properties.values()
-    ):
-        return True
-    if any(isinstance(each, dict) for key in COMBINATORS for each in sequence(value.get(key))):
-        return True
-    return all(
-        key in ("required", "additionalProperties") and fits(key, each)
-        for key, each in value.items()
-    )
+    if not isinstance(properties, dict):
+        return False
+    return all(isinstance(schema, dict | bool) for schema in properties.values())
+
+
+def _object(properties: Json, required: list[str]) -> Json:
+    schema = {"type": "object", "properties": properties}
+    return {**schema, "required": required} if required else schema
 
 
 def _from_arguments(arguments: list[Json], notes: list[str]) -> Json:
@@ -79,21 +90,20 @@ def _from_arguments(arguments: list[Json], notes: list[str]) -> Json:
         if name in properties:
             notes.append(f"The argument {name!r:.80} is listed twice. The first is used.")
             continue
-        schema = {
-            "description" if key == "desc" else key: value
-            for key, value in argument.items()
-            if key not in ("name", "optional")
-            and value != ""
-            and (key != "required" or isinstance(value, list))
-        }
-        properties[name] = schema
+        properties[name] = _argument_schema(argument)
         if not is_true(argument.get("optional")) and is_true(argument.get("required", True)):
             required.append(name)
-    return {
-        "type": "object",
-        "properties": properties,
-        **({"required": required} if required else {}),
-    }
+    return _object(properties, required)
+
+
+def _argument_schema(argument: Json) -> Json:
+    schema = {}
+    for key, value in argument.items():
+        is_flag = key == "optional" or (key == "required" and not isinstance(value, list))
+        if key == "name" or is_flag or value == "":
+            continue
+        schema["description" if key == "desc" else key] = value
+    return schema
 
 
 def _from_map(values: Json, notes: list[str]) -> Json:
@@ -102,53 +112,61 @@ def _from_map(values: Json, notes: list[str]) -> Json:
         notes.append("The schema was a bare map of properties, and was wrapped in an object.")
     else:
         notes.append(
-            "The schema was a map of example values or type names. Parameters were recovered from it."
+            "The schema was a map of example values or type names. "
+            "Parameters were recovered from it."
         )
     return schema
 
 
 def _object_like(values: Json) -> Json:
-    listed = values.get("required")
-    if isinstance(listed, list) and all(
-        isinstance(name, str) and name in values for name in listed
-    ):
+    required = values.get("required")
+    if isinstance(required, list) and all(_is_key(name, values) for name in required):
         values = {name: value for name, value in values.items() if name != "required"}
-    else:
+    elif any(map(_is_optional_type, values.values())):
         # Only where some type names end in "?" is it clear that the others are required.
-        optional = {
-            name
-            for name, value in values.items()
-            if isinstance(value, str) and type_named(value[:-1])
-        }
-        optional = {name for name in optional if values[name].endswith("?")}
-        listed = [name for name in values if name not in optional] if optional else []
+        required = [name for name, value in values.items() if not _is_optional_type(value)]
+    else:
+        required = []
     properties = {name: _schema_like(value) for name, value in values.items()}
-    return {"type": "object", "properties": properties, **({"required": listed} if listed else {})}
+    return _object(properties, required)
+
+
+def _is_key(name: object, values: Json) -> bool:
+    return isinstance(name, str) and name in values
+
+
+def _is_optional_type(value: object) -> bool:
+    return isinstance(value, str) and value.endswith("?") and bool(type_named(value[:-1]))
 
 
 def _schema_like(value: Any) -> Json:
-    if isinstance(value, dict):
-        is_schema = any(type_named(word) for word in types(value)) or "$ref" in value
-        if (
-            is_schema
-            or not value
-            or any(fits(key, value.get(key)) for key in ("description", "enum", *COMBINATORS))
-        ):
-            return value
-        return _object_like(value)
-    if isinstance(value, list):
-        return {"type": "array", "items": _schema_like(value[0]) if value else {}}
+    """The schema that a value in a map stands for: itself, a type's name or an example."""
     if value is None:
         return {}
+    if isinstance(value, dict):
+        return value if _is_property_schema(value) else _object_like(value)
+    if isinstance(value, list):
+        return {"type": "array", "items": _schema_like(value[0]) if value else {}}
     if isinstance(value, str):
-        word = value.removesuffix("?")
-        if all(named := [type_named(each) for each in word.split("|")]):
-            return {"type": named[0] if len(named) == 1 else named}
-        if _CHOICES.fullmatch(word):
-            return {"type": "string", "enum": word.split("|")}
-        if " " in value:
-            return {"description": value}
-    return {
-        "type": _EXAMPLE_TYPES[type(value)],
-        **({} if value in ("", "...") else {"examples": [value]}),
-    }
+        return _schema_of_text(value)
+    return {"type": _EXAMPLE_TYPES[type(value)], "examples": [value]}
+
+
+def _is_property_schema(value: Json) -> bool:
+    if not value or "$ref" in value or any(map(type_named, types(value))):
+        return True
+    return any(fits(key, value.get(key)) for key in ("description", "enum", *COMBINATORS))
+
+
+def _schema_of_text(text: str) -> Json:
+    words = text.removesuffix("?")
+    named_types = [type_named(word) for word in words.split("|")]
+    if all(named_types):
+        return {"type": named_types[0] if len(named_types) == 1 else named_types}
+    if _CHOICES.fullmatch(words):
+        return {"type": "string", "enum": words.split("|")}
+    if " " in text:
+        return {"description": text}
+    if text in ("", "..."):
+        return {"type": "string"}
+    return {"type": "string", "examples": [text]}

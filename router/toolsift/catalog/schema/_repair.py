@@ -9,6 +9,7 @@ from toolsift.catalog.schema._walk import (
     COMBINATORS,
     DEFINITIONS,
     NESTING,
+    distinct_names,
     gather,
     lookup,
     rewrite,
@@ -26,11 +27,13 @@ _SYNONYMS = {name: name for name in TYPES} | {
     **dict.fromkeys(("dict", "map", "hashmap"), "object"),
     "bool": "boolean",
 }
-_COUNTS = tuple(
-    end + what for end in ("min", "max") for what in ("Items", "Length", "Properties", "Contains")
+_COUNTS = frozenset(
+    {"minItems", "minLength", "minProperties", "minContains"}
+    | {"maxItems", "maxLength", "maxProperties", "maxContains"}
 )
 _LISTS = ("prefixItems", *COMBINATORS)
 _MAPS = ("properties", "patternProperties", "dependentSchemas", *DEFINITIONS)
+# The Python types that each keyword's value may have. A later row replaces an earlier one.
 _KINDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(NESTING, (dict, bool)),
     **dict.fromkeys(
@@ -66,7 +69,8 @@ def _is_usable(keyword: str, value: Any) -> bool:
     if keyword in _COUNTS:
         return bool(value >= 0 and value % 1 == 0)
     if float in kinds:  # 1e999 is valid JSON, but is read as infinity, which is not.
-        return bool((0 if keyword == "multipleOf" else -inf) < value < inf)
+        floor = 0 if keyword == "multipleOf" else -inf
+        return bool(floor < value < inf)
     return value != [] or keyword not in NESTING
 
 
@@ -75,27 +79,28 @@ def repair(schema: Json, notes: list[str]) -> Json:
     if _is_plainly_sound(schema):
         return schema
 
-    maps = {
-        id(node[keyword])
-        for node in walk(schema)
-        for keyword in _MAPS
-        if isinstance(node.get(keyword), dict)
-    }
+    # A `$ref` to one of these maps would pass for a reference to a schema.
+    maps = set()
+    for node in walk(schema):
+        maps.update(id(node[key]) for key in _MAPS if isinstance(node.get(key), dict))
 
     def change(node: Json) -> Json:
-        if "$ref" in node and (
-            not isinstance(held := lookup(schema, node["$ref"]), dict | bool) or id(held) in maps
-        ):
-            notes.append(unresolved(node.pop("$ref")))
+        if "$ref" in node:
+            target = lookup(schema, node["$ref"])
+            if not isinstance(target, dict | bool) or id(target) in maps:
+                notes.append(unresolved(node.pop("$ref")))
         return mend(node, notes)
 
     repaired: Json = rewrite(schema, change, before=lift_required)
+    is_unchanged = repaired == schema
     if _refers_outside(repaired):
-        # What it refers to, under `components` for one, has not been looked at. It moves to $defs if need be.
+        # What it refers to, under `components` for one, has not been looked at. If anything
+        # needs mending, that moves to $defs.
         gathered = gather(repaired, repaired)
-        if (mended := repair(gathered, notes)) is not gathered or repaired != schema:
+        mended = repair(gathered, notes)
+        if mended is not gathered or not is_unchanged:
             return mended
-    return schema if repaired == schema else repaired
+    return schema if is_unchanged else repaired
 
 
 def _refers_outside(schema: Json) -> bool:
@@ -106,26 +111,26 @@ def _refers_outside(schema: Json) -> bool:
 
 
 def _is_plainly_sound(node: object) -> bool:
-    """A quick yes for the usual schema, which spares it a copy. No means only that it needs a closer look."""
+    """A quick yes for the usual schema, which spares it a copy. No asks for a closer look."""
     if type(node) is not dict:
         return False
     for keyword, value in node.items():
         if keyword == "type":
             is_sound = value in TYPES
+        elif keyword == "description":
+            is_sound = type(value) is str
         elif keyword == "properties":
             is_sound = type(value) is dict and all(map(_is_plainly_sound, value.values()))
         elif keyword == "required":
-            is_sound = type(value) is list and len(
-                {name for name in value if type(name) is str}
-            ) == len(value)
-        elif keyword in NESTING:
-            is_sound = (
-                _is_plainly_sound(value)
-                if keyword == "items"
-                else keyword == "additionalProperties" and value is False
-            )
+            is_sound = type(value) is list and distinct_names(value) == value
+        elif keyword == "items":
+            is_sound = _is_plainly_sound(value)
+        elif keyword == "additionalProperties":
+            is_sound = value is False
+        elif keyword in NESTING or keyword == "$ref":
+            is_sound = False
         else:
-            is_sound = keyword != "$ref" and (keyword not in _KINDS or _is_usable(keyword, value))
+            is_sound = keyword not in _KINDS or _is_usable(keyword, value)
         if not is_sound:
             return False
     return True
@@ -133,24 +138,20 @@ def _is_plainly_sound(node: object) -> bool:
 
 def unresolved(reference: object, outcome: str = "it is left open") -> str:
     """The note for a `$ref` that cannot be followed."""
-    reason = (
-        "points at nothing"
-        if str(reference).startswith("#")
-        else "is in another document, which is never fetched"
-    )
+    reason = "points at nothing"
+    if not str(reference).startswith("#"):
+        reason += " under an OpenAPI file's own folder, and other documents are never fetched"
     return f"The $ref {reference!r:.200} {reason}, so {outcome}."
 
 
 def lift_required(node: Json) -> Json:
-    """Move `required: true`, as JSON Schema draft 3 had it, from each property to the object's list."""
-    if isinstance(properties := node.get("properties"), dict):
-        flagged = [
-            name
-            for name, each in properties.items()
-            if isinstance(each, dict) and is_true(each.get("required"))
-        ]
-        if flagged:
-            node["required"] = [*sequence(node.get("required")), *flagged]
+    """Move draft 3's `required: true` from each property to the object's list."""
+    flagged = []
+    for name, schema in mapping(node.get("properties")).items():
+        if is_true(mapping(schema).get("required")):
+            flagged.append(name)
+    if flagged:
+        node["required"] = [*sequence(node.get("required")), *flagged]
     return node
 
 
@@ -158,14 +159,11 @@ def mend(node: Json, notes: list[str]) -> Json:
     """Mend one level in place."""
     if "type" in node and node["type"] not in TYPES:
         _mend_type(node, notes)
-    if misfits := [
-        key for key, value in node.items() if key in _KINDS and not _is_usable(key, value)
-    ]:
-        _mend_keywords(node, misfits, notes)
+    misfits = [key for key, value in node.items() if key in _KINDS and not _is_usable(key, value)]
+    for keyword in misfits:
+        _mend_keyword(node, keyword, misfits, notes)
     if "required" in node:
-        node["required"] = list(
-            dict.fromkeys(name for name in node["required"] if isinstance(name, str))
-        )
+        node["required"] = distinct_names(node["required"])
     for keyword in [keyword for keyword in node if keyword in NESTING]:
         if keyword in _MAPS:
             node[keyword] = {
@@ -184,49 +182,50 @@ def _as_schema(value: object, holder: str, notes: list[str]) -> object:
 
 
 def _typed(word: object) -> Json:
-    return (
-        {"type": named}
-        if (named := type_named(word))
-        else {"description": word}
-        if isinstance(word, str)
-        else {}
-    )
+    """The schema that a type's name, or a description, stands in for."""
+    if type_named(word):
+        return {"type": type_named(word)}
+    if isinstance(word, str):
+        return {"description": word}
+    return {}
 
 
 def _mend_type(node: Json, notes: list[str]) -> None:
+    written = node["type"]
     # An unquoted null in a YAML list of types arrives as None.
     named = ["null" if word is None else type_named(word) for word in types(node)]
-    if named and None not in named:
-        mended = list(dict.fromkeys(named)) if isinstance(node["type"], list) else named[0]
-        if str(mended) != str(node["type"]).lower():
-            notes.append(f"The type {node['type']!r:.60} was read as {mended!r}.")
-        node["type"] = mended
-    elif (unknown := node.pop("type")) is not None:
-        notes.append(f"The type {unknown!r:.60} is not a JSON type, so any value is accepted.")
+    if not named or None in named:
+        del node["type"]
+        if written is not None:
+            notes.append(f"The type {written!r:.60} is not a JSON type, so any value is accepted.")
+        return
+    node["type"] = list(dict.fromkeys(named)) if isinstance(written, list) else named[0]
+    # Gemini's upper case is a dialect, and no mistake.
+    if str(node["type"]) != str(written).lower():
+        notes.append(f"The type {written!r:.60} was read as {node['type']!r}.")
 
 
-def _mend_keywords(node: Json, misfits: list[str], notes: list[str]) -> None:
-    for keyword in misfits:
-        value = node.pop(keyword)
-        if keyword.startswith("exclusive") and isinstance(value, bool):
-            # Before draft 6 it was a flag on the plain bound.
-            bound = keyword.removeprefix("exclusive").lower()
-            if value and bound not in misfits and bound in node:
-                node[keyword] = node.pop(bound)
-        elif _is_usable(keyword, unquoted := _unquoted(value)):
-            node[keyword] = unquoted
-        elif keyword == "items" and type_named(value):
-            node[keyword] = _typed(value)
-        elif keyword == "properties" and not value:
-            node[keyword] = {}
-        elif (
-            keyword == "required"
-            and isinstance(value, str)
-            and value in mapping(node.get("properties"))
-        ):
-            node[keyword] = [value]
-        elif value is not None and not (keyword == "required" and as_flag(value) is not None):
-            notes.append(f"The keyword {keyword} cannot be {value!r:.60}, and is left out.")
+def _mend_keyword(node: Json, keyword: str, misfits: list[str], notes: list[str]) -> None:
+    """Replace a keyword's unusable value by what it must have meant, or leave it out."""
+    value = node.pop(keyword)
+    properties = mapping(node.get("properties"))
+    if keyword.startswith("exclusive") and isinstance(value, bool):
+        # Before draft 6 it was a flag on the plain bound.
+        bound = keyword.removeprefix("exclusive").lower()
+        if value and bound not in misfits and bound in node:
+            node[keyword] = node.pop(bound)
+    elif _is_usable(keyword, _unquoted(value)):
+        node[keyword] = _unquoted(value)
+    elif keyword == "items" and type_named(value):
+        node[keyword] = _typed(value)
+    elif keyword == "properties" and not value:
+        node[keyword] = {}
+    elif keyword == "required" and isinstance(value, str) and value in properties:
+        node[keyword] = [value]
+    elif keyword == "required" and as_flag(value) is not None:
+        pass  # `lift_required` has moved it to the object above.
+    elif value is not None:
+        notes.append(f"The keyword {keyword} cannot be {value!r:.60}, and is left out.")
 
 
 def _unquoted(value: object) -> object:
@@ -238,11 +237,10 @@ def _unquoted(value: object) -> object:
 
 def from_nullable(node: Json) -> Json:
     """Translate OpenAPI 3.0's `nullable`, which Gemini has too."""
-    return (
-        with_null(node)
-        if is_true(node.pop("nullable", None)) and ("type" in node or "anyOf" in node)
-        else node
-    )
+    is_nullable = is_true(node.pop("nullable", None))
+    if is_nullable and ("type" in node or "anyOf" in node):
+        return with_null(node)
+    return node
 
 
 def from_gemini(schema: Json) -> Json:

@@ -31,7 +31,7 @@ def tool_rows(tools: Iterable[Tool]) -> dict[str, str]:
 
 def read_tool(body: str) -> Tool:
     row = json.loads(body)
-    items = read_object(row["definition"], row["source"], "Stored tool")
+    items = read_object([row["definition"]], row["source"], "Stored tool")
     tool = next(item for item in items if isinstance(item, Tool))
     if "format" in row:
         # It was stored in the plain form, which is not how it was sent.
