@@ -1,4 +1,4 @@
-"""Whatever is published, loading either explains itself or gives tools that every provider takes."""
+"""Whatever is published, loading explains itself or gives tools that every provider takes."""
 
 import os
 
@@ -35,8 +35,9 @@ JUNK = st.sampled_from(
     ]
 )
 KEYWORDS = st.sampled_from(
-    "type properties required items anyOf oneOf allOf enum const $ref $defs additionalProperties description format "  # noqa: SIM905
-    "pattern minItems minimum exclusiveMinimum default nullable prefixItems patternProperties not".split()
+    """type properties required items anyOf oneOf allOf enum const $ref $defs additionalProperties
+    description format pattern minItems minimum exclusiveMinimum default nullable prefixItems
+    patternProperties not""".split()  # noqa: SIM905
 )
 LEAVES = st.sampled_from(
     [{"type": kind} for kind in ("string", "array", "object", "OBJECT", ["string", "null"])]

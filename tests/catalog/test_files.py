@@ -81,7 +81,10 @@ def test_documents_come_with_their_lines(save):
 
 
 def test_yaml_gives_json_values(save):
-    text = "on: [no, off, 2024-01-02, 12:30, 007, '1', 1, -1.5, 1e3, true, ~, .inf, !!str 2]\n200: x\ntrue: |\n  3"
+    text = (
+        "on: [no, off, 2024-01-02, 12:30, 007, '1', 1, -1.5, 1e3, true, ~, .inf, !!str 2]\n"
+        "200: x\ntrue: |\n  3"
+    )
     values = [
         "no",
         "off",

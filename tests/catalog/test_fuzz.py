@@ -1,4 +1,7 @@
-"""Damaged files either load or raise a ToolsiftError that names them. TOOLSIFT_FUZZ sets the number of rounds."""
+"""Damaged files either load or raise a ToolsiftError that names them.
+
+TOOLSIFT_FUZZ sets the number of rounds.
+"""
 
 import copy
 import json

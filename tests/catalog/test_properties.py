@@ -1,4 +1,7 @@
-"""Seeded properties of the readers and of the name mapping. TOOLSIFT_FUZZ sets the number of examples."""
+"""Seeded properties of the readers and of the name mapping.
+
+TOOLSIFT_FUZZ sets the number of examples.
+"""
 
 import json
 import re

@@ -15,7 +15,8 @@ def exported(tool, provider, **options):
 
 def choosing(*enums):
     properties = {f"p{at}": {"type": "string", "enum": enum} for at, enum in enumerate(enums)}
-    return {"name": "pick", "parameters": {"type": "object", "properties": properties}}
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    return {"name": "pick", "parameters": schema}
 
 
 @pytest.mark.parametrize("wrap", [lambda tool: tool, lambda tool: {"functionDeclarations": [tool]}])

@@ -21,7 +21,7 @@ def read_discovery(discovery: Json, source: str, where: str) -> Iterator[Tool]:
     The parameters that every method shares, such as `prettyPrint`, are left out.
     """
     schemas = mapping(discovery.get("schemas"))
-    document = {
+    document: Json = {
         "openapi": "3.2.0",
         "schemas": {name: _schema(written) for name, written in schemas.items()},
         "components": {"securitySchemes": _SECURITY_SCHEMES},

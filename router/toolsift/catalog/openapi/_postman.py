@@ -88,7 +88,7 @@ def _operation(name: str, request: _Request, schemes: Json) -> Operation:
     for variable in _entries(url.get("variable")):
         if f"{{{variable['key']}}}" in path:
             parameters.append({"name": variable["key"], "in": "path", "schema": _text(variable)})
-    definition = {
+    definition: Json = {
         "operationId": name,
         "summary": request.title,
         "description": _description(request.saved),

@@ -69,7 +69,7 @@ class _Reader:
         """What was found. A file is one source, unless two of its servers have a name in common."""
         if not self._servers_share_a_name():
             return self._found
-        sources = {}
+        sources: dict[str, None] = {}
         for position, server in self._servers.items():
             item = self._found[position]
             source = _joined(item.source, server)

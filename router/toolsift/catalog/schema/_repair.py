@@ -80,7 +80,7 @@ def repair(schema: Json, notes: list[str]) -> Json:
         return schema
 
     # A `$ref` to one of these maps would pass for a reference to a schema.
-    maps = set()
+    maps: set[int] = set()
     for node in walk(schema):
         maps.update(id(node[key]) for key in _MAPS if isinstance(node.get(key), dict))
 
