@@ -15,6 +15,7 @@ from toolsift._errors import (
 if TYPE_CHECKING:
     from toolsift.agent import Agent
     from toolsift.catalog import Catalog, Tool
+    from toolsift.decisions import Decision
     from toolsift.encoding import Encoder, OnnxEncoder, OpenAIEncoder, SentenceTransformerEncoder
     from toolsift.ranking import Example, Pick, Router, Selection
 
@@ -23,6 +24,7 @@ __all__ = [
     "AgentError",
     "Catalog",
     "CatalogError",
+    "Decision",
     "Encoder",
     "EncoderError",
     "Example",
@@ -47,7 +49,9 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         # Layers load on first use, so that `toolsift --help` does not wait for numpy.
-        for layer in ("catalog", "encoding", "ranking", "agent") if name in __all__ else ():
+        for layer in (
+            ("catalog", "decisions", "encoding", "ranking", "agent") if name in __all__ else ()
+        ):
             if name in (module := import_module(f"toolsift.{layer}")).__all__:
                 return getattr(module, name)
         raise AttributeError(f"module 'toolsift' has no attribute {name!r}")

@@ -11,6 +11,7 @@ from toolsift.agent._loop import loop
 from toolsift.agent._run import Run
 from toolsift.agent._settings import Approve, Record, Settings
 from toolsift.catalog import Rules, ToolFilter
+from toolsift.decisions import OnDecision
 from toolsift.messages import APIS, RequestLike, as_dict, as_messages, read_messages
 from toolsift.ranking import Options, Router
 from toolsift.toolset import MAX_TOOLS, WHOLE_UP_TO, Growth, ToolAccess
@@ -45,6 +46,7 @@ class Agent:
             MCP and OpenAPI calls that may write are refused.
         auto_approve: Tools that run unasked, in the forms of `allow`.
         record: Is given the successful calls of each finished run as examples, as `router.learn` takes them.
+        on_decision: Is given a Decision for each request that the model answers.
         search: Give the model `search_tools`.
         loading: How later tools reach the model. "grow" adds them to `tools`. "fixed" defines them in the
             conversation, to be called through `call_tool`. "native" uses `additional_tools` and `tool_search` on
@@ -67,6 +69,7 @@ class Agent:
         approve: Approve | None = None,
         auto_approve: Rules = None,
         record: Record | None = None,
+        on_decision: OnDecision | None = None,
         search: bool = True,
         loading: Loading = "auto",
         max_tools: int = MAX_TOOLS,
@@ -105,6 +108,7 @@ class Agent:
             approve=approve,
             auto_approve=approved,
             record=record,
+            on_decision=on_decision,
             search=search,
             native=loading == "native",
             growth=Growth(

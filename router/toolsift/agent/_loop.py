@@ -11,6 +11,7 @@ from toolsift._errors import AgentError, ToolsiftError
 from toolsift._json import Json, mapping
 from toolsift.agent._batch import Batch
 from toolsift.agent._events import Outcome, Result, Selected, Text
+from toolsift.agent._report import Reporter
 from toolsift.agent._request import next_request
 from toolsift.agent._run import Do, Steps
 from toolsift.agent._settings import Settings
@@ -37,10 +38,13 @@ def loop(settings: Settings, messages: list[Json], *, stream: bool) -> Steps[Non
 def _converse(settings: Settings, messages: list[Json], stream: bool) -> Steps[Result]:
     outcomes: list[Outcome] = []
     usage, held = Usage(), tuple[str, ...]()
+    reporter = Reporter(settings)
     for _ in range(settings.max_steps):
+        reporter.start()
         access = ToolAccess(settings.router, settings.selecting, check=False)
         choice = _choice(settings, access, messages)
         request, working = yield Do(partial(next_request, settings, access, messages, choice))
+        reporter.chosen()
         names = tuple(
             dict.fromkeys(
                 tool.name
@@ -61,6 +65,7 @@ def _converse(settings: Settings, messages: list[Json], stream: bool) -> Steps[R
                 reply, cut_off=True
             )  # Some servers, such as llama.cpp, report it as completed.
         usage += reply.usage
+        reporter.replied(access, working, messages, reply.items)
         batch = Batch(settings, access, working, choice, reply, messages)
         if not reply.calls:
             if settings.record:

@@ -8,6 +8,7 @@ from toolsift._arguments import require_count
 from toolsift._errors import AgentError
 from toolsift.agent._events import Call
 from toolsift.catalog import ToolFilter
+from toolsift.decisions import OnDecision, check_callback
 from toolsift.examples import Example
 from toolsift.messages import Api, Choice, read_choice
 from toolsift.ranking import Options, Router
@@ -31,6 +32,7 @@ class Settings:
     approve: Approve | None
     auto_approve: ToolFilter
     record: Record | None
+    on_decision: OnDecision | None
     search: bool
     native: bool
     growth: Growth
@@ -44,6 +46,7 @@ class Settings:
     request: Mapping[str, Any]
 
     def __post_init__(self) -> None:
+        check_callback(self.on_decision)
         for name in ("max_steps", "max_parallel", "max_result_chars"):
             require_count(name, getattr(self, name))
         if not isinstance(self.model, str) or not self.model:

@@ -3,6 +3,7 @@
 from typing import Any, TypeVar, Unpack
 
 from toolsift._errors import RequestError
+from toolsift.decisions import OnDecision
 from toolsift.integrations._genai import wrap_genai
 from toolsift.integrations._sending import Starter
 from toolsift.integrations._stainless import wrap_stainless
@@ -21,6 +22,8 @@ def wrap(
     whole_up_to: int | None = None,
     additional_tools: bool = False,
     deferred_loading: bool = True,
+    shadow: bool = False,
+    on_decision: OnDecision | None = None,
     **options: Unpack[Options],
 ) -> Client:
     """A copy of an OpenAI, Anthropic or google-genai client that sends only the tools in use.
@@ -38,6 +41,8 @@ def wrap(
         whole_up_to=whole_up_to,
         additional_tools=additional_tools,
         deferred_loading=deferred_loading,
+        shadow=shadow,
+        on_decision=on_decision,
         **options,
     )
     has_filter = options.get("allow") is not None or bool(options.get("deny"))

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -13,6 +14,7 @@ import numpy as np
 from toolsift._cache import cache_folder
 from toolsift._errors import EncoderError, RequestError
 from toolsift.catalog import Catalog, Exporter, Tool
+from toolsift.decisions import OnDecision, check_callback, report
 from toolsift.encoding import (
     DiskStore,
     Encoder,
@@ -27,6 +29,7 @@ from toolsift.ranking._cut import prerequisites_of
 from toolsift.ranking._indexed_tool import estimate_tokens
 from toolsift.ranking._learned import Learned
 from toolsift.ranking._options import Options, ResolvedOptions, resolve_options
+from toolsift.ranking._report import decision_of, revision_of
 from toolsift.ranking._select import NEAR_MISSES, select
 from toolsift.ranking._selection import Selection
 from toolsift.ranking._snapshot import Setup, Snapshot
@@ -47,6 +50,7 @@ class Router:
         cache: Where vectors are kept: a folder, a VectorStore, True for the user's cache folder,
             or False.
         count_tokens: Counts the tokens of a tool's JSON, in place of the estimate.
+        on_decision: Is given a Decision for each selection, on the thread that made it.
     """
 
     def __init__(
@@ -57,7 +61,10 @@ class Router:
         multilingual_encoder: Encoder | str | None = None,
         cache: bool | str | os.PathLike[str] | VectorStore = True,
         count_tokens: Callable[[str], int] | None = None,
+        on_decision: OnDecision | None = None,
     ) -> None:
+        check_callback(on_decision)
+        self._on_decision = on_decision
         catalog = _catalog(tools)
         setup = Setup(
             encoder=_encoder(encoder) or default_encoder("english"),
@@ -103,7 +110,7 @@ class Router:
         """
         snapshot = self._snapshot
         read = read_request(request, snapshot.catalog)
-        return select(snapshot, read, resolve_options(snapshot, options))
+        return self._select(snapshot, resolve_options(snapshot, options), request, read)
 
     async def aselect(self, request: RequestLike, **options: Unpack[Options]) -> Selection:
         """`select`, off the event loop."""
@@ -118,10 +125,20 @@ class Router:
         if isinstance(requests, str) or not isinstance(requests, Iterable):
             raise RequestError("select_many takes a list of requests. For one request, use select.")
         snapshot = self._snapshot
-        select_one = partial(select, snapshot, options=resolve_options(snapshot, options))
-        read = [read_request(request, snapshot.catalog) for request in requests]
+        select_one = partial(self._select, snapshot, resolve_options(snapshot, options))
+        given = list(requests)
+        read = [read_request(request, snapshot.catalog) for request in given]
         with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-            return list(pool.map(select_one, read))
+            return list(pool.map(select_one, given, read))
+
+    def _select(
+        self, snapshot: Snapshot, options: ResolvedOptions, given: RequestLike, read: Request
+    ) -> Selection:
+        started = time.time()
+        selection = select(snapshot, read, options)
+        seconds = max(0.0, time.time() - started)
+        report(self._on_decision, lambda: decision_of(snapshot, given, selection, started, seconds))
+        return selection
 
     def warm(self, *, multilingual: bool = False) -> None:
         """Load the models now, and not on the first request.
@@ -129,9 +146,10 @@ class Router:
         Args:
             multilingual: Also index an English catalog for requests in other languages.
         """
-        self.select("Hello. How are you today?")
+        unreported = self.frozen()
+        unreported.select("Hello. How are you today?")
         if multilingual:
-            self.select("你好")
+            unreported.select("你好")
 
     def tool_vectors(self) -> list[tuple[list[Tool], Vectors]]:
         """The tools with their unit vectors, from the encoder that reads the catalog."""
@@ -145,14 +163,23 @@ class Router:
     def encoder_name(self) -> str:
         return self._snapshot.setup.encoder.name
 
-    def frozen(self) -> "Router":
-        """A Router with this one's present state, at no cost. Neither sees the other's updates."""
+    @property
+    def revision(self) -> str:
+        """A digest of the tools and of what they were taught. It is the same in every process."""
+        return revision_of(self._snapshot)
+
+    def frozen(self, *, on_decision: OnDecision | None = None) -> "Router":
+        """A Router with this one's present state, at no cost. Neither sees the other's updates.
+
+        It reports its decisions only to a callback of its own.
+        """
         twin = Router.__new__(Router)
+        twin._on_decision = on_decision
         twin._snapshot = self._snapshot
         twin._updating = threading.Lock()
         return twin
 
-    # The next six serve the other packages, which read a request and resolve options once and use
+    # The next few serve the other packages, which read a request and resolve options once and use
     # them often. Positions hold for one state of the catalog, so call these on a `frozen` router.
 
     def resolve_options(self, options: Options, *, check: bool = True) -> ResolvedOptions:
@@ -171,6 +198,10 @@ class Router:
         """The permitted tools that a tool `requires`, directly or not."""
         positions = prerequisites_of(self._snapshot, self._snapshot.position[tool.id], options)
         return [self.tool_at(position) for position in positions]
+
+    def tokens_of(self, tools: Iterable[Tool]) -> int:
+        """The size of some tools' schemas."""
+        return int(self._snapshot.tokens[self._snapshot.positions_of(tools)].sum())
 
     def tool_at(self, position: int) -> Tool:
         return self._snapshot.tools[position].tool

@@ -7,6 +7,7 @@ from toolsift.toolset._late_tools import additional_tools
 from toolsift.toolset._outline import compact, note, search_result
 from toolsift.toolset._recovery import Recovery, Trimmed, with_betas
 from toolsift.toolset._replay import MAX_TOOLS, WHOLE_UP_TO, Growth
+from toolsift.toolset._report import offered_in
 from toolsift.toolset._rounds import MAX_ROUNDS, Rounds, Search, Verdict
 from toolsift.toolset._routers import RouterCache
 from toolsift.toolset._search import ToolSearch, pair_names
@@ -34,6 +35,7 @@ __all__ = [
     "derive",
     "directory",
     "note",
+    "offered_in",
     "pair_names",
     "search_result",
     "with_betas",

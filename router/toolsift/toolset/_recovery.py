@@ -36,7 +36,7 @@ class Trimmed:
         kept: The names of the client's functions that the model is shown at once.
         offered: How many such functions the request came with.
         skipped: Why it was not trimmed: "no-tools", "small", "cheaper-whole", "no-text",
-            "unknown-history" or "single-round". Otherwise empty.
+            "unknown-history", "single-round" or "shadow". Otherwise empty.
         used: The names of the tools called so far.
         outdated: The indexes of the messages that lost their signed reasoning, as the list had to
             change after it.
@@ -142,6 +142,10 @@ class Recovery:
         self._splice.start_round(unsigned=self.rounds.hides_thinking)
         self._saw_done = False
         return passed
+
+    def end_unseen(self) -> None:
+        """Say that the reply will not be handed over."""
+        self._finish()
 
     def mend(self, refusal: str) -> bool:
         """Whether to send `request` again after an HTTP error with this text.

@@ -1,6 +1,7 @@
 """Cut down the `tools` of a request that someone else wrote."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -9,6 +10,7 @@ from toolsift._errors import RequestError
 from toolsift._json import Json, sequence
 from toolsift._lru import LRUCache
 from toolsift.catalog import DenyWatch
+from toolsift.decisions import OnDecision, check_callback, report
 from toolsift.messages import WIRES, Wire, api_of_request, as_dict
 from toolsift.ranking import Options, Router, check_options
 from toolsift.toolset._access import ToolAccess
@@ -19,6 +21,7 @@ from toolsift.toolset._models import ModelTraits, traits_of
 from toolsift.toolset._offer import Carried, Offer, Round
 from toolsift.toolset._recovery import Recovery, Trimmed
 from toolsift.toolset._replay import MAX_TOOLS, WHOLE_UP_TO, Growth
+from toolsift.toolset._report import Trace, is_token_count
 from toolsift.toolset._rounds import Rounds
 from toolsift.toolset._routers import RouterCache
 
@@ -26,6 +29,8 @@ _REMEMBERED_RESPONSES = 10_000
 _REMEMBERED_BYTES = 32 * 2**20
 _ADDITION_BETAS = ("mid-conversation-tool-changes-2026-07-01", "inline-tools-2026-09-15")
 _HIDDEN_CALL_RESULT = "Any tool that this found is now in your list."
+
+Teach = Callable[[Router], Router]
 
 
 class Trimmer:
@@ -43,6 +48,9 @@ class Trimmer:
             header, on Anthropic.
         deferred_loading: Let `begin` use the provider's own way to load a tool late, on the models
             known to have one.
+        shadow: Send every permitted tool, and only report what trimming would have done.
+        on_decision: Is given a Decision for each request with tools, once its reply is known.
+        origin: What decisions name as their origin.
     """
 
     def __init__(
@@ -53,9 +61,16 @@ class Trimmer:
         whole_up_to: int | None = None,
         additional_tools: bool = False,
         deferred_loading: bool = True,
+        shadow: bool = False,
+        on_decision: OnDecision | None = None,
+        origin: str = "wrap",
         **options: Unpack[Options],
     ) -> None:
         check_options(options)
+        check_callback(on_decision)
+        self._shadow = shadow
+        self._on_decision = on_decision
+        self._origin = origin
         self.routers = RouterCache() if routers is None else routers
         self._weighs_cost = whole_up_to is None
         if whole_up_to is None:
@@ -73,7 +88,9 @@ class Trimmer:
         self, request: Mapping[str, Any], *, caller: str = "", **options: Unpack[Options]
     ) -> Trimmed:
         """Trim a request's body, and add no tool. The arguments are those of `begin`."""
-        return self.begin(request, search=False, caller=caller, **options).trimmed
+        recovery = self.begin(request, search=False, caller=caller, **options)
+        recovery.end_unseen()
+        return recovery.trimmed
 
     def begin(
         self,
@@ -85,6 +102,8 @@ class Trimmer:
         search: bool = True,
         caller: str = "",
         examples_of: ExamplesOf | None = None,
+        teach: Teach | None = None,
+        on_decision: OnDecision | None = None,
         **options: Unpack[Options],
     ) -> Recovery:
         """Trim a request's body, and give the model `search_tools` for the tools left out.
@@ -97,28 +116,46 @@ class Trimmer:
             host: The provider's host name. With the model's, it says how tools can be loaded.
             caller: Whose remembered responses `previous_response_id` may name.
             examples_of: Gives the example requests for one of the body's functions.
+            teach: Gives the Router to use in place of that of the body's functions.
+            on_decision: Replaces the Trimmer's own.
             options: Replace the Trimmer's own. A tool outside the filter is removed even where
                 trimming is skipped. Names that this request's tools lack are passed over.
         """
         wire = WIRES.get(api or api_of_request(request))
         if wire is None:
             raise RequestError(f"{api!r:.60} is not an API. Those are {', '.join(WIRES)}.")
-        traits = traits_of(wire.name, model or str(request.get("model")), host)
+        model = model or str(request.get("model") or "")
+        trace = Trace(origin=self._origin, model=model, shadow=self._shadow)
+        traits = traits_of(wire.name, model, host)
         inner = wire.inner_request(request)
         options = self._options | options
-        trimmed, rounds = self._plan(wire, inner, traits, search, caller, examples_of, options)
+        trimmed, rounds = self._plan(
+            wire, inner, traits, search, caller, examples_of, teach, options, trace
+        )
+        trace.tool_count = trimmed.offered
+        trace.skipped = trimmed.skipped
+        trace.seconds = max(0.0, time.time() - trace.started)
+        if self._shadow and trace.offer and not trimmed.skipped:
+            whole = trace.offer.whole_round(trace.offer.access.tools)
+            trimmed = replace(_trimmed(trace.offer, whole, "shadow"), carried=trimmed.carried)
+            rounds = None
         trimmed = replace(trimmed, request=wire.with_inner_request(request, trimmed.request))
-        return Recovery(wire, trimmed, rounds, partial(self._finished, caller))
+        finished = partial(self._finished, caller, trace, on_decision or self._on_decision)
+        return Recovery(wire, trimmed, rounds, finished)
 
     def remember(self, trimmed: Trimmed, response: object, *, caller: str = "") -> None:
         """Note the Responses result of a trimmed request, so that the next one is trimmed too."""
         body = as_dict(response)
-        if not trimmed.skipped and isinstance(body.get("id"), str):
+        if trimmed.skipped in ("", "shadow") and isinstance(body.get("id"), str):
             self._responses.put((caller, body["id"]), _after(trimmed.carried, body))
 
-    def _finished(self, caller: str, recovery: Recovery) -> None:
+    def _finished(
+        self, caller: str, trace: Trace, on_decision: OnDecision | None, recovery: Recovery
+    ) -> None:
         """Every request that `begin` took ends here, with its trimming, searches and reply."""
-        if recovery.wire.name != "responses" or recovery.trimmed.skipped or not recovery.reply:
+        if trace.tool_count and not is_token_count(recovery):
+            report(on_decision, partial(trace.decision_after, recovery))
+        if recovery.wire.name != "responses" or trace.skipped or not recovery.reply:
             return
         carried = recovery.trimmed.carried
         if rounds := recovery.rounds:
@@ -140,12 +177,16 @@ class Trimmer:
         search: bool,
         caller: str,
         examples_of: ExamplesOf | None,
+        teach: Teach | None,
         options: Options,
+        trace: Trace,
     ) -> tuple[Trimmed, Rounds | None]:
         previous = given.get("previous_response_id")
         carried = self._responses.get((caller, str(previous))) if previous else Carried()
         request = dict(given)
         messages = wire.history(given)
+        trace.messages = list(messages)
+        trace.follows = str(previous or "")
         if previous:
             # What this process does not remember of that response is in the id of its first call.
             ending = carried or stored_mark(messages)
@@ -159,12 +200,14 @@ class Trimmer:
         is_unknown = carried is None or bool(request.get("conversation") or request.get("thread"))
         can_search = search and wire.can_ask_again(request)
         undefer = can_search and not is_unknown and not _loads_deferred(wire, request, traits)
-        declared = Declared(wire, request, options, undefer=undefer)
+        declared = Declared(wire, request, options, undefer=undefer and not self._shadow)
         is_limited = any(value is not None for value in options.values())
         is_small = len(declared.ranked) <= self._growth.whole_up_to and not is_limited
         router = None
         if declared.ranked and not is_small:
             router = self.routers.get(declared.to_index(examples_of))
+            if teach is not None:
+                router = teach(router)
         if self._options.get("deny"):
             self._check_deny_rules(declared, router)
         if router is None:
@@ -189,9 +232,11 @@ class Trimmer:
             weighs_cost=search and self._weighs_cost and not (access.k or access.budget),
         )
         skipped = _reason_to_skip(offer, is_unknown=is_unknown, wants_search=search)
+        first = offer.whole_round(access.tools) if skipped else offer.first_round()
+        trace.offer = offer
+        trace.first = first
         if skipped:
-            return _trimmed(offer, offer.whole_round(access.tools), skipped), None
-        first = offer.first_round()
+            return _trimmed(offer, first, skipped), None
         if first.is_whole:
             return _trimmed(offer, first, "cheaper-whole"), None
         return _trimmed(offer, first), Rounds(offer, first) if can_search else None
