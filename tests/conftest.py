@@ -12,6 +12,15 @@ def provider():
     server.verify()
 
 
+@pytest.fixture
+def recorder():
+    """An HTTP API that keeps its requests. See recorder.py."""
+    from tests.recorder import recording
+
+    with recording() as server:
+        yield server
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

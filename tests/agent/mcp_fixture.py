@@ -1,4 +1,7 @@
-"""An MCP server that misbehaves on request: `mcp_fixture.py legacy` on stdio, or `mcp_fixture.py http FD`."""
+"""An MCP server that misbehaves on request.
+
+Run `mcp_fixture.py legacy` on stdio, or `mcp_fixture.py http FD`.
+"""
 
 import json
 import os

@@ -504,7 +504,7 @@ def test_a_cancelled_run_says_what_became_of_each_call(provider, api, small):
             async for _ in run:
                 pass
 
-        run = small(now, cancel, parallel_tool_calls=False).stream("Go")
+        run = small(now, cancel, parallel_tool_calls=False, auto_approve="cancel").stream("Go")
         task = asyncio.create_task(consume())
         await asyncio.wait([task])
         return results({"messages": run.messages})

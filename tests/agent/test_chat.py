@@ -41,7 +41,8 @@ def test_it_shows_asks_remembers_and_records(provider, chat):
     code, out, err = chat("be loud\ny\n\n\nthanks\n", "--functions", "mine.py", "--record")
     assert (code, out) == (0, "Loud\\u001b[2J.\nBye.\n")
     assert (
-        '[selected] shout\n[call] shout {"text": "a"}\nshout may change something. Run it? [y/N] y\n'
+        '[selected] shout\n[call] shout {"text": "a"}\n'
+'shout may change something. Run it? [y/N] y\n'
         in err
     )
     assert "[result] shout: A\\u001b[2J\n[declined] shout" in err

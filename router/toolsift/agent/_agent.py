@@ -42,8 +42,9 @@ class Agent:
         client: An `OpenAI` or `AsyncOpenAI`, with any base URL. Either works with `run` and `arun`.
         instructions: A system message for every request. It is not put in the history.
         handlers: Functions by tool name, for tools that have no handler of their own.
-        approve: Sees each call that no `auto_approve` rule covers, and lets it run by returning True. With no hook,
-            MCP and OpenAPI calls that may write are refused.
+        approve: Sees each call that no `auto_approve` rule covers, and lets it run by returning
+            True. With no hook, destructive tools are refused, and so are MCP and OpenAPI calls
+            that may write.
         auto_approve: Tools that run unasked, in the forms of `allow`.
         record: Is given the successful calls of each finished run as examples, as `router.learn` takes them.
         on_decision: Is given a Decision for each request that the model answers.

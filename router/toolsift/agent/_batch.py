@@ -16,11 +16,11 @@ from toolsift.agent._settings import Settings
 from toolsift.catalog import Tool
 from toolsift.execution import (
     Job,
-    RemoteHandler,
     check_arguments,
     content_of,
     is_async,
     is_read_only,
+    needs_approval,
     run_jobs,
 )
 from toolsift.messages import Asked, Choice, Reply
@@ -158,17 +158,23 @@ class Batch:
             raise ToolError(f"{name} may not be called now.", code="not_allowed", fix=fix)
 
     def _approve(self, call: Call) -> Steps[None]:
-        settings, catalog = self._settings, self._access.catalog
-        if catalog._positions[call.tool.id] in (
-            settings.auto_approve.permitted(catalog, check=False) or ()
-        ):
+        """Raise a ToolError unless the call may run."""
+        settings = self._settings
+        catalog = self._access.catalog
+        approved = settings.auto_approve.permitted(catalog, check=False) or ()
+        if catalog._positions[call.tool.id] in approved:
             return
         if settings.approve is not None:
-            if (yield Do(partial(settings.approve, call))) is not True:
+            answer = yield Do(partial(settings.approve, call))
+            if answer is not True:
                 raise ToolError("The user declined this call.", code="declined", fix=_DO_NOT_RETRY)
-        elif isinstance(self._handler(call.tool), RemoteHandler) and not call.read_only:
-            message = "This tool may change something, and the agent has no `approve` hook or `auto_approve` rule for it."
-            raise ToolError(message, code="needs_approval", fix=_DO_NOT_RETRY)
+        elif needs_approval(call.tool, self._handler(call.tool)):
+            raise ToolError(
+                "This tool may change something, and the agent has no `approve` hook or "
+                "`auto_approve` rule for it.",
+                code="needs_approval",
+                fix=_DO_NOT_RETRY,
+            )
 
     def _handler(self, tool: Tool) -> Callable[..., Any] | None:
         return self._settings.handlers.get(tool.id, tool.handler)

@@ -16,7 +16,7 @@ from toolsift.cli._load import load_catalog, load_router
 from toolsift.cli._output import warn
 
 if TYPE_CHECKING:
-    from toolsift.agent import Agent, Call, Run
+    from toolsift.agent import Agent, Call, Run, Selected
 
 
 class Api(StrEnum):
@@ -80,9 +80,9 @@ def command(
     from openai import OpenAI
 
     from toolsift.agent import Agent
-    from toolsift.catalog import Catalog
+    from toolsift.catalog import Catalog, functions_in
     from toolsift.examples import ExampleFile
-    from toolsift.execution import McpServers, OpenApi
+    from toolsift.execution import McpServers, OpenApi, read_mcp_configs
 
     if not (sources or functions or mcp_config):
         raise RequestError("Give some tools: a SOURCE, --functions FILE or --mcp-config FILE.")
@@ -96,30 +96,29 @@ def command(
         )
     catalog = load_catalog(sources, report=report) if sources else Catalog()
     if openapi_url:
-        catalog = OpenApi(
-            openapi_url, headers=_secrets(header), credentials=_secrets(credential)
-        ).bind(catalog)
+        http_api = OpenApi(openapi_url, headers=_secrets(header), credentials=_secrets(credential))
+        catalog = http_api.bind(catalog)
     if functions:
-        catalog = catalog.with_tools(_functions(functions), source=functions.stem)
+        catalog = catalog.with_tools(functions_in(functions), source=functions.stem)
     file = ExampleFile(examples or shared.DEFAULT_EXAMPLES)
     if record:
         file.add([])  # A file that cannot be written is refused now, not after the first answer.
     with ExitStack() as stack:
         servers = None
         if mcp_config:
-            from toolsift.execution import read_mcp_configs
-
-            servers = stack.enter_context(
-                McpServers(read_mcp_configs(mcp_config, trust=trust or ()), require_all=False)
-            )
+            configured = read_mcp_configs(mcp_config, trust=trust or ())
+            servers = stack.enter_context(McpServers(configured, require_all=False))
             catalog = catalog.with_tools(servers.catalog)
-        known = None if record and not file.path.exists() else examples
-        router = load_router(catalog, encoder=encoder, examples=known, no_examples=no_examples)
+        if record and not file.path.exists():
+            examples = None  # The first answer will create it.
+        router = load_router(catalog, encoder=encoder, examples=examples, no_examples=no_examples)
+        if servers:
+            servers.follow(router)
+        # The SDK insists on a key, which a local server does not read.
+        client = OpenAI(base_url=base_url, api_key=os.environ.get("OPENAI_API_KEY") or "none")
         agent = Agent(
-            servers.follow(router) if servers else router,
-            client=stack.enter_context(
-                OpenAI(base_url=base_url, api_key=os.environ.get("OPENAI_API_KEY") or "none")
-            ),
+            router,
+            client=stack.enter_context(client),
             model=model,
             api=api.value,
             instructions=instructions,
@@ -128,9 +127,11 @@ def command(
             record=file.add if record else None,
             **shared.selection_options(k, budget, always, allow, deny),
         )
-        if idle := sum(tool.handler is None for tool in catalog):
+        idle = sum(tool.handler is None for tool in catalog)
+        if idle:
             warn(
-                f"Nothing is set up to run {counted(idle, 'tool')}. See --openapi-url, --functions and --mcp-config."
+                f"Nothing is set up to run {counted(idle, 'tool')}. "
+                "See --openapi-url, --functions and --mcp-config."
             )
         warn(f"{counted(len(catalog), 'tool')}. Ctrl-C stops a reply, and Ctrl-D ends the chat.")
         _talk(agent)
@@ -155,14 +156,16 @@ def _talk(agent: "Agent") -> None:
                 raise AgentError(problem) from error
             warn(f"\nError: {problem}")
         # A request that got no reply is dropped, so that it can be typed again.
-        messages = run.messages if len(run.messages) > len(messages) + 1 else messages
+        if len(run.messages) > len(messages) + 1:
+            messages = run.messages
 
 
 def _show(run: "Run") -> None:
     """What the model says goes to stdout, and all else to stderr."""
     from toolsift.agent import Call, Outcome, Selected, Text
 
-    speaking, first = False, True
+    speaking = False
+    first = True
     for event in run:
         if isinstance(event, Text):
             print(visible(event.text), end="", flush=True)
@@ -170,15 +173,22 @@ def _show(run: "Run") -> None:
             print(flush=True)
         speaking = isinstance(event, Text)
         if isinstance(event, Selected) and (first or event.added):
-            names = [pick.name for pick in event.picks] if first and event.picks else event.added
-            warn(shortened(f"[{'selected' if first else 'added'}] {some(names, 10)}", 1_000))
+            _show_selection(event, first=first)
             first = False
         elif isinstance(event, Call):
-            warn(
-                f"[call] {json_text(event.name, None)[1:-1]} {_arguments(event)}"
-            )  # Whole: this is what gets approved.
+            # Never shortened: this is what gets approved.
+            escaped_name = json_text(event.name, None)[1:-1]
+            warn(f"[call] {escaped_name} {_arguments(event)}")
         elif isinstance(event, Outcome):
             warn(shortened(f"[{event.error or 'result'}] {event.name}: {event.content}", 200))
+
+
+def _show_selection(event: "Selected", *, first: bool) -> None:
+    label = "selected" if first else "added"
+    names = list(event.added)
+    if first and event.picks:
+        names = [pick.name for pick in event.picks]
+    warn(shortened(f"[{label}] {some(names, 10)}", 1_000))
 
 
 def _arguments(call: "Call") -> str:
@@ -214,34 +224,14 @@ def _read(prompt: str, *, interruptible: bool = False) -> str | None:
 
 
 def _secrets(options: list[str] | None) -> dict[str, str]:
-    """Values come from the environment, as a command line shows in `ps` and in the shell's history."""
+    """Values come from the environment, as a command line shows in `ps` and in shell history."""
     found = {}
-    for name, _, variable in (option.partition("=") for option in options or ()):
+    for option in options or ():
+        name, _, variable = option.partition("=")
         if not os.environ.get(variable):
             raise RequestError(
-                "--header and --credential take NAME=VARIABLE, for a variable that is set and exported."
+                "--header and --credential take NAME=VARIABLE, "
+                "for a variable that is set and exported."
             )
         found[name] = os.environ[variable]
     return found
-
-
-def _functions(path: Path) -> list[object]:
-    import inspect
-    import runpy
-
-    try:
-        defined = runpy.run_path(str(path), run_name="toolsift_functions")
-    except Exception as error:
-        raise RequestError(
-            f"{path} cannot be run: {type(error).__name__}: {error}. Correct it."
-        ) from error
-    public = (
-        each
-        for name, each in defined.items()
-        if inspect.isfunction(each) and not name.startswith("_")
-    )
-    if not (own := [each for each in public if each.__module__ == "toolsift_functions"]):
-        raise RequestError(
-            f"{path} defines no public function. Add one, with type hints and a docstring."
-        )
-    return list(own)

@@ -3,7 +3,7 @@
 from toolsift.execution._arguments import check_arguments, invalid, read_arguments
 from toolsift.execution._background import wait_for
 from toolsift.execution._handlers import Job, content_of, is_async, run_jobs
-from toolsift.execution._remote import RemoteHandler, is_read_only
+from toolsift.execution._remote import RemoteHandler, is_read_only, needs_approval
 from toolsift.execution.mcp._config import read_mcp_configs
 from toolsift.execution.mcp._server import McpServer
 from toolsift.execution.mcp._servers import McpServers
@@ -20,6 +20,7 @@ __all__ = [
     "invalid",
     "is_async",
     "is_read_only",
+    "needs_approval",
     "read_arguments",
     "read_mcp_configs",
     "run_jobs",

@@ -26,35 +26,23 @@ def read_arguments(given: object) -> Json:
             received=f"{given!s:.300}",
         ) from error
     if not isinstance(values, dict | None):
-        raise invalid(
-            [
-                f"The arguments must be a JSON object, not {json.dumps(values, ensure_ascii=False):.100}"
-            ]
-        )
+        shown = json.dumps(values, ensure_ascii=False)
+        raise invalid([f"The arguments must be a JSON object, not {shown:.100}"])
     return values or {}
 
 
 def check_arguments(tool: Tool, arguments: Json) -> BaseModel | None:
-    """Raise a ToolError that lists what is wrong. A tool with a Pydantic model gives an instance of it."""
+    """Raise a ToolError that lists what is wrong. A tool with a model gives an instance of it."""
     if tool.model:
-        try:
-            # From JSON, so that a strict model takes a date or a tuple in the only form that a call can have.
-            return tool.model.model_validate_json(json.dumps(arguments))
-        except ValidationError as error:
-            raise invalid(_problem(each["loc"], each["msg"]) for each in error.errors()) from error
-        except Exception as error:  # Pydantic lets through whatever else a validator raises.
-            raise invalid([f"{type(error).__name__}: {error!s:.400}"]) from error
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
+        return _validated(tool.model, arguments)
+    # jsonschema is slow to import.
+    from toolsift.execution._validation import schema_errors
 
     schema = schema_of(tool)
-    # With an empty registry, a `$ref` to a URL is never fetched.
-    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
     try:
-        errors = list(islice(validator.iter_errors(arguments), _PROBLEMS_SHOWN))
-    except (
-        Exception
-    ) as error:  # jsonschema has no one type for a pattern or a reference that it cannot use.
+        errors = list(islice(schema_errors(schema, arguments), _PROBLEMS_SHOWN))
+    except Exception as error:
+        # There is no one type for a pattern or a reference that cannot be used.
         raise ToolError(
             f"The tool's schema cannot be checked ({error!s:.200}), so it did not run.",
             code="unavailable",
@@ -74,7 +62,20 @@ def invalid(problems: Iterable[str]) -> ToolError:
     )
 
 
+def _validated(model: type[BaseModel], arguments: Json) -> BaseModel:
+    try:
+        # From JSON, so that a strict model takes a date or a tuple in the only form that a call
+        # can have.
+        return model.model_validate_json(json.dumps(arguments))
+    except ValidationError as error:
+        raise invalid(_problem(each["loc"], each["msg"]) for each in error.errors()) from error
+    except Exception as error:  # Pydantic lets through whatever else a validator raises.
+        raise invalid([f"{type(error).__name__}: {error!s:.400}"]) from error
+
+
 def _problem(path: Iterable[Any], message: str) -> str:
-    # jsonschema starts with the value, which may be long, and ends with the rule.
-    short = message if len(message) <= 400 else f"{message[:100]} … {message[-300:]}"
-    return ": ".join(filter(None, (".".join(map(str, path)), short)))
+    if len(message) > 400:
+        # jsonschema starts with the value, which may be long, and ends with the rule.
+        message = f"{message[:100]} … {message[-300:]}"
+    place = ".".join(map(str, path))
+    return f"{place}: {message}" if place else message

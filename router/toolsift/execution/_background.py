@@ -1,9 +1,9 @@
-"""One event loop on a thread of its own, so that plain code and any other loop can share async resources."""
+"""One event loop on a thread of its own, whose resources plain code and other loops can share."""
 
 import asyncio
 import os
 import threading
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
@@ -20,7 +20,8 @@ _NAME = "toolsift-loop"
 def submit(work: Awaitable[T]) -> Future[T]:
     with _lock:
         if os.getpid() not in _loops:
-            _loops[os.getpid()] = loop = asyncio.new_event_loop()
+            loop = asyncio.new_event_loop()
+            _loops[os.getpid()] = loop
             threading.Thread(target=_keep_running, args=(loop,), name=_NAME, daemon=True).start()
 
     async def awaited() -> T:
@@ -31,7 +32,8 @@ def submit(work: Awaitable[T]) -> Future[T]:
 
 def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
     while True:
-        # asyncio stops a loop when a task raises these. That task's caller gets them, and everyone else needs the loop.
+        # asyncio stops a loop when a task raises these. That task's caller gets them, and
+        # everyone else needs the loop.
         with suppress(KeyboardInterrupt, SystemExit):
             loop.run_forever()
 
@@ -39,9 +41,11 @@ def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
 def wait_for(work: Awaitable[T]) -> T:
     """Block until it is done. An interrupt cancels it."""
     if threading.current_thread().name == _NAME:
-        getattr(work, "close", lambda: None)()
+        if isinstance(work, Coroutine):
+            work.close()  # Or Python warns that it was never awaited.
         raise AgentError(
-            "An async handler cannot make a blocking call to toolsift. Await the async form instead."
+            "An async handler cannot make a blocking call to toolsift. "
+            "Await the async form instead."
         )
     future = submit(work)
     try:

@@ -26,7 +26,7 @@ _log = logging.getLogger("toolsift")
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """`report` is given each state of the call as it is reached: a ToolError, or the text of its result."""
+    """One call. `report` is given each state as it is reached: a ToolError, or the result."""
 
     work: Callable[[], Any]
     is_async: bool
@@ -38,59 +38,75 @@ def is_async(handler: object) -> bool:
 
 
 async def run_jobs(jobs: Iterable[Job], *, limit: int, timeout: float | None) -> None:
+    """Run up to `limit` at a time, each for up to `timeout` seconds."""
     places = asyncio.Semaphore(limit)
 
-    async def one(job: Job) -> None:
+    async def run(job: Job) -> None:
         async with places:
-            job.report(
-                ToolError(
-                    "The run was interrupted during this call.", code="interrupted", fix=UNSURE
-                )
-            )
-            task = asyncio.ensure_future(_outcome(job))
             try:
-                # Not wait_for, which would wait on for a handler that holds off its cancellation.
-                await asyncio.wait([task], timeout=timeout)
-                late = ToolError(
-                    f"The tool gave no answer in {timeout} s.", code="timeout", fix=UNSURE
-                )
-                job.report(task.result() if task.done() else late)
-            except (
-                KeyboardInterrupt
-            ):  # A handler raised it, and no call that is still waiting may start.
-                for each in running:
-                    each.cancel()
+                await _run_job(job, timeout)
+            except KeyboardInterrupt:
+                # A handler raised it, and no call that is still waiting may start.
+                for task in tasks:
+                    task.cancel()
                 raise
-            finally:
-                task.cancel()
 
-    running = [asyncio.ensure_future(one(job)) for job in jobs]
-    await asyncio.gather(*running)
+    tasks = [asyncio.ensure_future(run(job)) for job in jobs]
+    await asyncio.gather(*tasks)
+
+
+async def _run_job(job: Job, timeout: float | None) -> None:
+    # This stands as the call's answer if the run ends before the call does.
+    interrupted = "The run was interrupted during this call."
+    job.report(ToolError(interrupted, code="interrupted", fix=UNSURE))
+    task = asyncio.ensure_future(_outcome(job))
+    try:
+        # Not wait_for, which would wait on for a handler that holds off its cancellation.
+        await asyncio.wait([task], timeout=timeout)
+        if task.done():
+            job.report(task.result())
+        else:
+            late = f"The tool gave no answer in {timeout} s."
+            job.report(ToolError(late, code="timeout", fix=UNSURE))
+    finally:
+        task.cancel()
 
 
 async def _outcome(job: Job) -> str | ToolError:
     try:
-        value = job.work() if job.is_async else await asyncio.wrap_future(_in_thread(job.work))
-        value = await value if isawaitable(value) else value
-        # A generator has done none of its work yet, and that work can block or fail like any other.
-        if isinstance(value, Iterator):
-            value = await asyncio.wrap_future(_in_thread(partial(list, value)))
-        elif isinstance(value, AsyncIterator):
-            value = [item async for item in value]
+        value = await _value(job)
     except ToolError as error:
         return error
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         _log.debug("A tool failed.", exc_info=True)
-        # A message can hold another process's traceback, whose last line is the part that helps.
         text = str(error).strip()
-        text = text.rpartition("\n")[2] if "Traceback (most recent call last)" in text else text
+        if "Traceback (most recent call last)" in text:
+            # It is another process's traceback, whose last line is the part that helps.
+            text = text.rpartition("\n")[2]
         return ToolError(f"{type(error).__name__}: {text:.2000}")
+    return _as_text(value)
+
+
+async def _value(job: Job) -> Any:
+    if job.is_async:
+        value = job.work()
+    else:
+        value = await asyncio.wrap_future(_in_thread(job.work))
+    if isawaitable(value):
+        value = await value
+    # A generator has done none of its work yet, and that work can block or fail like any other.
+    if isinstance(value, Iterator):
+        return await asyncio.wrap_future(_in_thread(partial(list, value)))
+    if isinstance(value, AsyncIterator):
+        return [item async for item in value]
+    return value
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
     try:
-        return (
-            value
-            if isinstance(value, str)
-            else to_json(value, fallback=str, inf_nan_mode="strings").decode()
-        )
+        return to_json(value, fallback=str, inf_nan_mode="strings").decode()
     except ValueError:  # The call succeeded, and an error would have the model repeat it.
         with suppress(Exception):
             return repr(value)
@@ -98,7 +114,7 @@ async def _outcome(job: Job) -> str | ToolError:
 
 
 def _in_thread(work: Callable[[], Any]) -> Future[Any]:
-    """A thread cannot be stopped, so one that hangs must hold up neither a pool nor the end of the process."""
+    """Run on a daemon thread. One that hangs cannot be stopped, so it must hold nothing up."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
 
@@ -129,5 +145,8 @@ def content_of(result: str | ToolError, limit: int) -> str:
 def _cut(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
-    note = f"The result was cut to its first {limit:,} of {len(text):,} characters. Ask for less to see other parts."
+    note = (
+        f"The result was cut to its first {limit:,} of {len(text):,} characters. "
+        "Ask for less to see other parts."
+    )
     return f"{text[:limit]}\n[{note}]"

@@ -1,6 +1,7 @@
-"""A script that runs a server, and ends its whole process group when the server or its owner is gone.
+"""A script that runs a server, and ends its process group when the server or its owner is gone.
 
-The SDK ends the group only if the server ignores the end of its input, and cannot if the owner is killed.
+The SDK ends the group only if the server ignores the end of its input, and cannot do so if the
+owner is killed.
 """
 
 import os
@@ -14,6 +15,7 @@ def main() -> None:
     owner = int(sys.argv[1])
     try:
         server = subprocess.Popen(sys.argv[2:])
+        # This script is in the group too, and must outlive the first signal to send the second.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         # Only the server may hold the pipes, or neither side would see the other close them.
         os.close(0)

@@ -2,16 +2,18 @@
 
 import asyncio
 import atexit
+import logging
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from toolsift._errors import McpError, ToolError, needs_extra
+from toolsift._errors import CatalogError, McpError, ToolError, needs_extra
 from toolsift._json import Json
-from toolsift.catalog import Catalog, Tool
+from toolsift.catalog import Catalog, Effect, Tool, effect_of, read_object
 from toolsift.execution._background import submit, wait_for
 from toolsift.execution._remote import RemoteHandler
 from toolsift.execution.mcp._server import McpServer
@@ -22,24 +24,28 @@ if TYPE_CHECKING:
 
     from toolsift.execution.mcp._link import Link
 
+_log = logging.getLogger("toolsift")
+
 
 class McpServers:
-    """Connections to MCP servers, for `with` or `async with`. Any thread or event loop may use them.
+    """Connections to MCP servers, for `with` or `async with`. Any thread or loop may use them.
 
-    A server that dies or hangs is restarted, and its tools stay listed meanwhile. Closing ends every process that
-    was started, and so does the end of this one.
+    A server that dies or hangs is restarted, and its tools stay listed meanwhile. Closing ends
+    every process that was started, and so does the end of this one.
 
     Args:
-        require_all: Raise McpError if a server cannot be reached at the start. Otherwise it is retried.
+        require_all: Raise McpError if a server cannot be reached at the start. Otherwise it is
+            retried.
     """
 
     def __init__(
         self, servers: McpServer | Iterable[McpServer], *, require_all: bool = True
     ) -> None:
         self._servers = [servers] if isinstance(servers, McpServer) else list(servers)
-        names = [server.name for server in self._servers]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise McpError(f"Two MCP servers are named {repeated[0]!r}. Rename one.")
+        names = Counter(server.name for server in self._servers)
+        for name, count in names.items():
+            if count > 1:
+                raise McpError(f"Two MCP servers are named {name!r}. Rename one.")
         self._require_all = require_all
         self._tools = {name: Catalog() for name in names}
         self._catalog = Catalog()
@@ -51,7 +57,7 @@ class McpServers:
 
     @property
     def catalog(self) -> Catalog:
-        """Every server's tools as they are now. Each has its server's name as its source, and a handler."""
+        """Every server's tools as they are now. Each has a handler, and its server as source."""
         return self._catalog
 
     @property
@@ -72,7 +78,8 @@ class McpServers:
         def update(catalog: Catalog) -> None:
             nonlocal held
             router.add(catalog, replace=True)
-            if gone := [tool for tool in held if tool not in catalog and tool in router.catalog]:
+            gone = [tool for tool in held if tool not in catalog and tool in router.catalog]
+            if gone:
                 router.remove(gone)
             held = catalog
 
@@ -80,8 +87,21 @@ class McpServers:
         return router
 
     async def call(self, tool: Tool, arguments: Json) -> "CallToolResult":
-        """The server's whole result, an `is_error` one too. Raises ToolError if there is none. Nothing is checked."""
+        """The server's whole result, an `is_error` one too. The arguments are not checked.
+
+        Raises:
+            ToolError: There is no result.
+        """
         return await self._call(tool.source, tool.original_name, arguments)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # A copy of a catalog calls through the same connections.
+        return self
+
+    def __reduce__(self) -> Any:
+        raise McpError(
+            "The tools of live MCP servers cannot be pickled. Open the servers in each process."
+        )
 
     def __enter__(self) -> Self:
         try:
@@ -108,7 +128,9 @@ class McpServers:
     def close(self) -> None:
         """Disconnect, and wait until the servers' processes have ended."""
         atexit.unregister(self.close)
-        running, self._running, self._links = self._running, None, {}
+        running = self._running
+        self._running = None
+        self._links = {}
         if running:
             self._stop.set_result(None)
             running.result()
@@ -121,7 +143,8 @@ class McpServers:
         links = {
             server.name: Link(server, partial(self._listed, server)) for server in self._servers
         }
-        self._links, self._stop = links, Future()
+        self._links = links
+        self._stop = Future()
         self._running = submit(self._run(list(links.values()), self._stop))
         atexit.register(self.close)
         for name, link in links.items():
@@ -145,25 +168,55 @@ class McpServers:
         await asyncio.to_thread(self._change, server, definitions)
 
     def _change(self, server: McpServer, definitions: list[Json]) -> None:
-        def bound(tool: Tool) -> Tool:
-            read_only = server.trusted and tool.annotations.get("readOnlyHint") is True
-            return replace(tool, handler=_Handler(self, server.name, tool.original_name, read_only))
-
-        tools = Catalog(map(bound, Catalog(definitions, source=server.name)))
+        tools = Catalog(self._bound(server, tool) for tool in _usable_tools(server, definitions))
         with self._changing:
-            if list(tools) != list(self._tools[server.name]):
-                catalog = Catalog((self._tools | {server.name: tools}).values())
-                self._catalog = catalog
-                for changed in self._subscribers:
-                    changed(catalog)
-                self._tools[server.name] = tools
+            if list(tools) == list(self._tools[server.name]):
+                return
+            self._catalog = Catalog((self._tools | {server.name: tools}).values())
+            for changed in self._subscribers:
+                changed(self._catalog)
+            # Last, so that the change is made again if a subscriber fails.
+            self._tools[server.name] = tools
+
+    def _bound(self, server: McpServer, tool: Tool) -> Tool:
+        claims_to_read = tool.annotations.get("readOnlyHint") is True
+        read_only = server.trusted and claims_to_read and effect_of(tool) is Effect.READS
+        return replace(tool, handler=_Handler(self, server.name, tool.original_name, read_only))
 
     async def _call(self, server: str, name: str, arguments: Json) -> "CallToolResult":
-        if server not in self._links:
+        link = self._links.get(server)
+        if link is None:
             raise ToolError(
                 f"The MCP server {server!r} is not open.", code="unavailable", fix="Tell the user."
             )
-        return await asyncio.wrap_future(submit(self._links[server].call(name, arguments)))
+        if not link.server.offers(name):
+            raise ToolError(
+                f"The tool {name!r:.200} is turned off.", code="not_allowed", fix="Tell the user."
+            )
+        return await asyncio.wrap_future(submit(link.call(name, arguments)))
+
+
+def _usable_tools(server: McpServer, definitions: list[Json]) -> list[Tool]:
+    """The tools that are turned on and can be read. A flaw in one does not cost the others."""
+    tools = []
+    for definition in definitions:
+        if not server.offers(definition["name"]):
+            continue
+        try:
+            items = list(read_object([definition], server.name))
+        except CatalogError as error:
+            _log.warning("Left out a tool of the MCP server %r: %s", server.name, error)
+            continue
+        tools += [item for item in items if isinstance(item, Tool)]
+
+    # A catalog refuses a tool that requires one that it lacks, as it does when that is turned off.
+    names = {tool.name for tool in tools}
+    for position, tool in enumerate(tools):
+        if tool.requires:
+            bare = (name.removeprefix(f"{server.name}/") for name in tool.requires)
+            present = tuple(name for name in bare if name in names)
+            tools[position] = replace(tool, requires=present)
+    return tools
 
 
 @dataclass(frozen=True)
@@ -176,27 +229,24 @@ class _Handler(RemoteHandler):
     async def __call__(self, /, **arguments: Any) -> Any:
         """The result as a model that reads only text can take it."""
         result = await self.servers._call(self.server, self.name, arguments)
-        texts = [
-            getattr(getattr(block, "resource", block), "text", None) or _placeholder(block)
-            for block in result.content
-        ]
-        text = "\n".join(filter(None, texts))
+        text = "\n".join(filter(None, map(_text_of, result.content)))
         if result.is_error:
             raise ToolError(text or "The tool reported an error.")
-        if result.structured_content is None or any(
-            block.type == "text" for block in result.content
-        ):
+        # Text beside structured content is, by the specification, that same content.
+        has_text = any(block.type == "text" and block.text for block in result.content)
+        if has_text or result.structured_content is None:
             return text
-        return (
-            {"content": text, "data": result.structured_content}
-            if text
-            else result.structured_content
-        )
+        if text:
+            return {"content": text, "data": result.structured_content}
+        return result.structured_content
 
 
-def _placeholder(block: Any) -> str:
+def _text_of(block: Any) -> str:
+    """A block's text, or a note in place of an image, a sound or a link."""
     holder = getattr(block, "resource", block)
-    about = " ".join(
-        str(value) for key in ("mime_type", "uri") if (value := getattr(holder, key, None))
-    )
-    return "" if block.type == "text" else f"[{block.type}, not shown: {about:.300}]"
+    text = getattr(holder, "text", "")
+    if text or block.type == "text":
+        return text
+    details = (getattr(holder, key, None) for key in ("mime_type", "uri"))
+    about = " ".join(str(detail) for detail in details if detail)
+    return f"[{block.type}, not shown: {about:.300}]"

@@ -1,45 +1,40 @@
 """Call OpenAPI operations at the user's base URL, with the user's credentials."""
 
-import re
+import functools
 import weakref
-from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, quote_plus
 
 from toolsift._errors import AgentError, ToolError
-from toolsift._json import Json, mapping
-from toolsift.catalog import Catalog, HttpArgument, HttpOperation, Tool
+from toolsift._json import Json
+from toolsift.catalog import Catalog, Effect, HttpOperation, Tool, effect_of
 from toolsift.execution._arguments import invalid
 from toolsift.execution._handlers import UNSURE
 from toolsift.execution._remote import RemoteHandler
-from toolsift.execution.openapi._wire import Parts, Supplied
+from toolsift.execution.openapi._credentials import Binding, Credentials
+from toolsift.execution.openapi._redact import Redactor
+from toolsift.execution.openapi._request import RequestParts
 
 if TYPE_CHECKING:
     import httpx2
 
 _MAX_RESPONSE_BYTES = 8 * 2**20
-_SHORTEST_SECRET = 8
-# These decide where a request goes, what it does or where it ends.
-_NOT_THE_MODELS = re.compile(
-    r"host|cookie|connection|upgrade|content-length|transfer-encoding|forwarded|proxy-.*|x-forwarded-.*"
-    r"|x-(http-)?method(-override)?|x-(original|rewrite)-url"
-)
-_CREDENTIAL = re.compile(r"(x[-_])?(api[-_]?(key|token)|(access|auth)[-_]?token)")
-_DESCRIBES_CREDENTIAL = re.compile(
-    r"\b(authentication|authorization|access|bearer|api) token", re.IGNORECASE
-)
-_SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
+# GitHub answers 403 without a User-Agent, and others answer with HTML unless JSON is asked for.
+_DEFAULT_HEADERS = {"user-agent": "toolsift", "accept": "application/json, */*;q=0.8"}
 
 
 class OpenApi:
-    """Where an API is, and how to sign in to it. A document's own `servers` are never used, nor redirects followed.
+    """Where an API is, and how to sign in to it.
+
+    A document's own `servers` are never used, and redirects are not followed.
 
     Args:
         headers: Sent with every request.
-        credentials: Values by the name of a parameter or of a security scheme. The model never sees these parameters.
-        safe_methods: Those that change nothing, and so need no approval. Pass () for an API that writes on GET.
+        credentials: Values by the name of a parameter or of a security scheme. The model never
+            sees these parameters.
+        safe_methods: Methods that you know to change nothing in this API, and that so need no
+            approval. By default an operation needs it unless its method and its name both read.
         timeout: Seconds to wait for the server.
     """
 
@@ -49,127 +44,96 @@ class OpenApi:
         *,
         headers: Mapping[str, str] | None = None,
         credentials: Mapping[str, str] | None = None,
-        safe_methods: Iterable[str] = ("GET", "HEAD", "OPTIONS"),
+        safe_methods: Iterable[str] | None = None,
         timeout: float = 30,
     ) -> None:
         import httpx2
 
         try:
-            self._base = httpx2.URL(base_url)
+            base = httpx2.URL(base_url)
         except (httpx2.InvalidURL, TypeError) as error:
             raise AgentError(f"base_url is not a URL: {error}.") from error
-        if self._base.scheme not in ("http", "https") or not self._base.host or self._base.query:
+        if base.scheme not in ("http", "https") or not base.host or base.query:
             raise AgentError(
-                "base_url must look like https://host/path, with no query. Put keys in `credentials`."
+                "base_url must look like https://host/path, with no query. "
+                "Put keys in `credentials`."
             )
-        self._headers, self._credentials = (
-            _texts("headers", headers),
-            _texts("credentials", credentials),
-        )
-        self._safe_methods = {method.upper() for method in safe_methods}
-        secrets = [value for name, value in self._headers.items() if _SECRET_HEADER.search(name)]
-        secrets = [value.rpartition(" ")[2] for value in secrets] + [*self._credentials.values()]
-        # A response can repeat one as it was sent: in a URL, a form or basic authentication.
-        self._secrets = [
-            form
-            for each in secrets
-            for form in (
-                quote(each, safe=""),
-                quote_plus(each),
-                _base64(each),
-                each,
-                each.rpartition(" ")[2],
-            )
-        ]
-        self._client = httpx2.Client(timeout=timeout)
-        weakref.finalize(self, self._client.close)
+        self._base = base
+        self._credentials = Credentials(headers, credentials)
+        self._safe_methods = None
+        if safe_methods is not None:
+            self._safe_methods = {method.upper() for method in safe_methods}
+        self._timeout = timeout
+
+    def __getstate__(self) -> Json:
+        # A copy opens connections of its own.
+        return {name: value for name, value in vars(self).items() if name != "_client"}
 
     def bind(self, tools: object) -> Catalog:
-        """The tools, each operation among them with a handler and without its credential parameters."""
+        """The tools, with a handler for each operation and without its credential parameters."""
         catalog = tools if isinstance(tools, Catalog) else Catalog(tools)
-        if not any(tool.http for tool in catalog):
+        operations = [tool.http for tool in catalog if tool.http]
+        if not operations:
             raise AgentError(
                 "None of these tools is an OpenAPI operation. Pass Catalog.load('openapi.yaml')."
             )
-        return catalog.with_tools(
-            [self._bound(tool, tool.http) for tool in catalog if tool.http], replace=True
-        )
+        self._credentials.check_used(operations)
+        secrets = self._credentials.secrets(operations)
+        if self._base.password:
+            secrets.add(f"{self._base.username}:{self._base.password}")
+        redactor = Redactor(secrets)
+        bound = [self._bound(tool, tool.http, redactor) for tool in catalog if tool.http]
+        return catalog.with_tools(bound, replace=True)
 
-    def _bound(self, tool: Tool, operation: HttpOperation) -> Tool:
-        supplied: list[tuple[HttpArgument, str]] = []
-        properties = dict(tool.parameters.get("properties", {}))
-        for key, argument in operation.arguments.items():
-            name, is_header = argument.name.lower(), argument.location == "header"
-            described = name == "token" and _DESCRIBES_CREDENTIAL.search(
-                str(mapping(properties.get(key)).get("description"))
-            )
-            is_credential = argument.location != "path" and (
-                described or _CREDENTIAL.fullmatch(name)
-            )
-            value = self._credentials.get(name) or (
-                self._headers.get(name) if is_header or is_credential else None
-            )
-            if value or is_credential or (is_header and _NOT_THE_MODELS.fullmatch(name)):
-                properties.pop(key, None)
-                supplied += [(argument, value)] if value else []
-        for scheme in dict.fromkeys(scheme for schemes in operation.security for scheme in schemes):
-            if value := self._credentials.get(scheme.name.lower()) or self._credentials.get(
-                scheme.parameter.lower()
-            ):
-                place = HttpArgument(
-                    name=scheme.parameter or "Authorization", location=scheme.location or "header"
-                )
-                supplied.append(
-                    (place, value if scheme.parameter else _authorization(scheme.scheme, value))
-                )
-        required = [key for key in tool.parameters.get("required", ()) if key in properties]
-        rest = {key: value for key, value in tool.parameters.items() if key != "required"}
-        schema = (
-            rest
-            | {"properties": properties, "additionalProperties": False}
-            | ({"required": required} if required else {})
-        )
+    @functools.cached_property
+    def _client(self) -> "httpx2.Client":
+        import httpx2
+
+        client = httpx2.Client(timeout=self._timeout)
+        weakref.finalize(self, client.close)
+        return client
+
+    def _bound(self, tool: Tool, operation: HttpOperation, redactor: Redactor) -> Tool:
+        binding = self._credentials.binding(operation, tool.parameters)
+        schema = _without(tool.parameters, binding.hidden)
         handler = _Handler(
-            self,
-            operation,
-            tuple(supplied),
-            frozenset(properties),
-            operation.method in self._safe_methods,
+            api=self,
+            operation=operation,
+            binding=binding,
+            redactor=redactor,
+            takes=frozenset(schema["properties"]),
+            read_only=self._only_reads(tool, operation),
         )
         return replace(tool, parameters=schema, handler=handler)
 
-    def _call(self, operation: HttpOperation, supplied: Supplied, values: Json) -> str:
+    def _only_reads(self, tool: Tool, operation: HttpOperation) -> bool:
+        effect = effect_of(tool)
+        if self._safe_methods is None:
+            return effect is Effect.READS
+        return operation.method in self._safe_methods and effect is not Effect.DESTROYS
+
+    def _call(self, operation: HttpOperation, binding: Binding, arguments: Json) -> tuple[int, str]:
+        """The response's status, and the text for the model."""
         import httpx2
 
-        parts = Parts(operation, values, supplied, self._headers, self._credentials)
-        url = self._base.copy_with(
-            raw_path=self._base.raw_path.rstrip(b"/") + parts.target().encode()
-        )
+        parts = RequestParts(operation, arguments, binding.supplied, self._credentials)
+        raw_path = self._base.raw_path.rstrip(b"/") + parts.target().encode()
         body = parts.body()
-        typed = (
-            {"content-type": operation.media_type}
-            if operation.media_type and body.keys() - {"files"}
-            else {}
-        )
+        headers = _DEFAULT_HEADERS.copy()
+        # For `files`, httpx2 writes the type itself, with the boundary.
+        if "content" in body and operation.media_type:
+            headers["content-type"] = operation.media_type
+        headers.update(parts.headers())
+        if "files" in body:
+            headers.pop("content-type", None)
+
         # Not built by the client, which would add the cookies that an earlier response set.
-        request = httpx2.Request(operation.method, url, headers=typed | parts.headers(), **body)
+        url = self._base.copy_with(raw_path=raw_path)
+        request = httpx2.Request(operation.method, url, headers=headers, **body)
         request.extensions["timeout"] = self._client.timeout.as_dict()
-        return self._send(request)
-
-    def _send(self, request: "httpx2.Request") -> str:
-        import httpx2
-
-        data = bytearray()
         try:
             response = self._client.send(request, stream=True)
-            try:
-                for chunk in response.iter_bytes():
-                    data += chunk
-                    if len(data) > _MAX_RESPONSE_BYTES:
-                        data += b"\n[The response was cut here.]"
-                        break
-            finally:
-                response.close()
+            return response.status_code, _told(response)
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise ToolError(
                 "The API cannot be reached.", code="unavailable", fix="Tell the user."
@@ -178,57 +142,65 @@ class OpenApi:
             raise ToolError(
                 f"The request failed with {type(error).__name__}.", fix=UNSURE
             ) from error
-        kind = response.headers.get("content-type", "data")
-        text = (
-            f"[{kind:.100}, not shown: {len(data):,} bytes]"
-            if 0 in data
-            else data.decode(response.encoding or "utf-8", "replace")
-        )
-        for secret in self._secrets:
-            text = text.replace(secret, "[hidden]") if len(secret) >= _SHORTEST_SECRET else text
-        status = f"HTTP {response.status_code} {response.reason_phrase}".strip()
-        if not response.is_success:
-            raise ToolError(
-                f"{status}: {text}" if text else status,
-                code="http_error",
-                status=response.status_code,
-            )
-        return text or status
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Handler(RemoteHandler):
     api: OpenApi = field(repr=False)
     operation: HttpOperation = field(repr=False)
-    supplied: Supplied = field(repr=False)
+    binding: Binding = field(repr=False)
+    redactor: Redactor = field(repr=False)
     takes: frozenset[str] = field(repr=False)
     read_only: bool
 
     def __call__(self, /, **arguments: Any) -> str:
-        if unknown := arguments.keys() - self.takes:
+        unknown = arguments.keys() - self.takes
+        if unknown:
             raise invalid(f"{name}: there is no such parameter" for name in sorted(unknown))
-        return self.api._call(self.operation, self.supplied, arguments)
-
-
-def _texts(what: str, given: Mapping[str, str] | None) -> dict[str, str]:
-    for name, value in (given or {}).items():
-        if not (
-            isinstance(value, str)
-            and value.strip()
-            and value.isascii()
-            and value.strip().isprintable()
-        ):
-            raise AgentError(
-                f"The value of {name!r} in {what} must be one line of ASCII text. Check that it is set."
+        if self.binding.missing:
+            raise ToolError(
+                f"This operation needs the credential {self.binding.missing[0]!r}, which has no "
+                "value. It did not run.",
+                code="unavailable",
+                fix="Tell the user to add it to the API's credentials.",
             )
-    return {name.lower(): value.strip() for name, value in (given or {}).items()}
+        status, text = self.api._call(self.operation, self.binding, arguments)
+        text = self.redactor.hide(text)
+        if not 200 <= status < 300:
+            raise ToolError(text, code="http_error", status=status)
+        return text
 
 
-def _authorization(scheme: str, value: str) -> str:
-    return (
-        f"Basic {_base64(value)}" if scheme == "basic" else f"{scheme.title() or 'Bearer'} {value}"
-    )
+def _without(parameters: Mapping[str, Any], hidden: frozenset[str]) -> Json:
+    """A closed schema without these properties."""
+    schema = dict(parameters)
+    properties = schema.get("properties", {})
+    schema["properties"] = {name: each for name, each in properties.items() if name not in hidden}
+    schema["additionalProperties"] = False
+    required = [name for name in schema.pop("required", ()) if name in schema["properties"]]
+    if required:
+        schema["required"] = required
+    return schema
 
 
-def _base64(text: str) -> str:
-    return b64encode(text.encode()).decode()
+def _told(response: "httpx2.Response") -> str:
+    """A response's body, led by its status if that is a failure. It is closed afterwards."""
+    data = bytearray()
+    try:
+        for chunk in response.iter_bytes():
+            data += chunk
+            if len(data) > _MAX_RESPONSE_BYTES:
+                data += b"\n[The response was cut here.]"
+                break
+    finally:
+        response.close()
+
+    if b"\0" in data:
+        kind = response.headers.get("content-type", "data")
+        text = f"[{kind:.100}, not shown: {len(data):,} bytes]"
+    else:
+        text = data.decode(response.encoding or "utf-8", "replace")
+    status = f"HTTP {response.status_code} {response.reason_phrase}".strip()
+    if not text:
+        return status
+    return text if response.is_success else f"{status}: {text}"
