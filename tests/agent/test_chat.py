@@ -42,8 +42,7 @@ def test_it_shows_asks_remembers_and_records(provider, chat):
     assert (code, out) == (0, "Loud\\u001b[2J.\nBye.\n")
     assert (
         '[selected] shout\n[call] shout {"text": "a"}\n'
-'shout may change something. Run it? [y/N] y\n'
-        in err
+        "shout may change something. Run it? [y/N] y\n" in err
     )
     assert "[result] shout: A\\u001b[2J\n[declined] shout" in err
     assert len(provider.requests[2]["messages"]) == 6

@@ -38,11 +38,12 @@ enabled = false
 @pytest.fixture
 def save(tmp_path, monkeypatch):
     monkeypatch.setenv("KEY", "k")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.delenv("UNSET", raising=False)
 
     def write(name, document):
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(document if isinstance(document, str) else json.dumps(document))
         return path
 
@@ -71,8 +72,9 @@ def test_claude_codes_variables(save, tmp_path, caplog):
     assert caplog.text.count("needs the environment variable UNSET") == 2
 
 
-def test_what_claude_codes_settings_deny_stays_off(save):
-    path = save(".mcp.json", {"mcpServers": {name: {"command": "x"} for name in "abcde"}})
+@pytest.mark.parametrize("file", [".mcp.json", "servers.json"])
+def test_what_claude_codes_settings_deny_stays_off(save, file):
+    path = save(file, {"mcpServers": {name: {"command": "x"} for name in "abcde"}})
     rules = ["mcp__a__wipe", "mcp__b", "mcp__c__*", "Read"]
     save(".claude/settings.json", {"permissions": {"deny": rules}})
     save(".claude/settings.local.json", {"disabledMcpjsonServers": ["d"]})
@@ -81,6 +83,12 @@ def test_what_claude_codes_settings_deny_stays_off(save):
         "c": [],
         "e": ["read", "write", "wipe"],
     }
+
+
+def test_the_users_own_settings_hold_in_a_project(save):
+    save("home/.claude/settings.json", {"permissions": {"deny": ["mcp__a__wipe"]}})
+    [server] = read_mcp_configs([save(".mcp.json", {"mcpServers": {"a": {"command": "x"}}})])
+    assert offered(server) == ["read", "write"]
 
 
 def test_claude_codes_user_file_gives_the_current_projects_servers(save, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import product
 from pathlib import Path
 
 from toolsift._errors import McpError, needs_extra
@@ -87,21 +88,30 @@ def read_host_config(path: Path) -> HostConfig:
     if isinstance(document.get("projects"), dict):
         return _claude_user_config(path, document)
     entries = _entries(path, document)
-    if path.name == ".mcp.json":
-        return _claude_project_config(path, entries)
+    is_claudes = path.name == ".mcp.json"
+    # A copy of `.mcp.json` under another name still keeps to the settings beside it.
+    folders = [path.parent, Path.home()] if is_claudes else [path.parent]
+    denied_servers, denied_tools = _claude_denials(folders)
+    host = Host.OTHER
+    if is_claudes:
+        host = Host.CLAUDE_CODE
+    elif _is_geminis(path, document):
+        host = Host.GEMINI
 
+    # Gemini CLI's lists, each in its present and its earlier place.
     mcp = mapping(document.get("mcp"))
     allowed = mcp.get("allowed", document.get("allowMCPServers"))
-    denied = _names(mcp.get("excluded"), path) + _names(document.get("excludeMCPServers"), path)
-    denied_tools = _names(document.get("excludeTools"), path)
+    denied_servers += _names(mcp.get("excluded"), path)
+    denied_servers += _names(document.get("excludeMCPServers"), path)
     denied_tools += _names(mapping(document.get("tools")).get("exclude"), path)
+    denied_tools += _names(document.get("excludeTools"), path)
     return HostConfig(
         path=path,
-        host=Host.GEMINI if _is_geminis(path, document) else Host.OTHER,
+        host=host,
         entries=entries,
         allowed_servers=None if allowed is None else _names(allowed, path),
-        denied_servers=denied,
-        denied_tools=denied_tools + _claude_denials(document, path),
+        denied_servers=denied_servers,
+        denied_tools=denied_tools,
     )
 
 
@@ -130,41 +140,30 @@ def _is_geminis(path: Path, document: Json) -> bool:
 def _claude_user_config(path: Path, document: Json) -> HostConfig:
     """`~/.claude.json`: the user's servers, and those of the project in the current folder."""
     project = mapping(document["projects"].get(Path.cwd().as_posix()))
-    settings = _claude_settings(path.parent) + _claude_settings(Path.cwd())
+    denied_servers, denied_tools = _claude_denials([path.parent, Path.cwd()])
     return HostConfig(
         path=path,
         host=Host.CLAUDE_CODE,
         entries=mapping(document.get("mcpServers")) | mapping(project.get("mcpServers")),
-        denied_servers=_names(project.get("disabledMcpServers"), path),
-        denied_tools=[rule for file, each in settings for rule in _claude_denials(each, file)],
-    )
-
-
-def _claude_project_config(path: Path, entries: Json) -> HostConfig:
-    """`.mcp.json`, whose servers and tools are turned off in the settings beside it."""
-    denied_servers = []
-    denied_tools = []
-    for file, settings in _claude_settings(path.parent):
-        denied_servers += _names(settings.get("disabledMcpjsonServers"), file)
-        denied_tools += _claude_denials(settings, file)
-    return HostConfig(
-        path=path,
-        host=Host.CLAUDE_CODE,
-        entries=entries,
-        denied_servers=denied_servers,
+        denied_servers=denied_servers + _names(project.get("disabledMcpServers"), path),
         denied_tools=denied_tools,
     )
 
 
-def _claude_settings(folder: Path) -> list[tuple[Path, Json]]:
-    files = [folder / ".claude" / name for name in ("settings.json", "settings.local.json")]
-    return [(file, _json(file)) for file in files if file.is_file()]
-
-
-def _claude_denials(settings: Json, path: Path) -> list[str]:
-    rules = _names(mapping(settings.get("permissions")).get("deny"), path)
-    # The others are on Claude Code's own tools, such as `Read`.
-    return [rule for rule in rules if rule.startswith("mcp__")]
+def _claude_denials(folders: list[Path]) -> tuple[list[str], list[str]]:
+    """The servers, and the tools, that Claude Code's settings in these folders turn off."""
+    servers = []
+    tools = []
+    for folder, name in product(folders, ("settings.json", "settings.local.json")):
+        file = folder / ".claude" / name
+        if not file.is_file():
+            continue
+        settings = _json(file)
+        servers += _names(settings.get("disabledMcpjsonServers"), file)
+        rules = _names(mapping(settings.get("permissions")).get("deny"), file)
+        # The others are on Claude Code's own tools, such as `Read`.
+        tools += [rule for rule in rules if rule.startswith("mcp__")]
+    return servers, tools
 
 
 def _claude_prefix(server: str) -> str:
