@@ -16,7 +16,7 @@ from types import SimpleNamespace
 
 from toolsift import Agent, Catalog, Router
 from toolsift.agent import WorkingSet, working_set
-from toolsift.toolset._trim import additional_tools
+from toolsift.toolset import additional_tools
 
 ROOT = Path(__file__).parents[2]
 READ, WRITE, SHORTEST_CACHED = 0.1, 1.25, 1_024

@@ -86,7 +86,7 @@ def test_wrap_reports_a_search_and_the_miss(provider, stream):
 
     hit, miss = seen
     assert (hit.called, hit.missed, hit.searches) == (("get_weather",), (), 0)
-    assert ["search_tools", *names(hit)] == tool_names(provider.requests[0])
+    assert ["search_tools", "call_tool", *names(hit)] == tool_names(provider.requests[0])
     assert (miss.called, miss.missed, miss.searches) == ((far,), (far,), 1)
     assert miss.tokens_saved < hit.tokens_saved - hit.tokens
     totals = Totals()

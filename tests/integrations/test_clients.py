@@ -88,7 +88,7 @@ def test_wrong_options_are_refused_at_once(provider, options):
 
 def test_a_wrapped_claude_gets_a_new_tool_without_a_refusal(provider, claude):
     provider.script(Reply("Cold.", items=thinking("a")), "Done.")
-    client, messages = wrap(claude, whole_up_to=20), [ask("weather")]
+    client, messages = wrap(claude, search=False), [ask("weather")]
     request = {
         "model": "m",
         "max_tokens": 9,

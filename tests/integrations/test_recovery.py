@@ -96,8 +96,8 @@ def test_a_search_is_answered_behind_one_reply(begin, provider, api, stream):
     talk = begin(api, stream=stream)
     heard = talk.say(WEATHER)
     first, second = provider.requests
-    assert tool_names(first)[:2] == ["search_tools", "get_weather"]
-    assert len(tool_names(first)) == 3
+    assert tool_names(first)[:3] == ["search_tools", "call_tool", "get_weather"]
+    assert len(tool_names(first)) == 4
     assert "get_violin" in json.dumps(functions_of(first)[0])
     assert "get_violin" in tool_names(second)
     assert "get_violin" in results(second)[0]
@@ -123,6 +123,39 @@ def test_a_search_beside_a_real_call_takes_no_round(begin, provider, api, stream
     assert heard.names == ["get_weather"]
     talk.answer(heard)
     assert "get_violin" in tool_names(provider.requests[1])
+
+
+@every_api
+@streamed_or_not
+def test_a_long_conversation_keeps_its_list_and_relays_later_tools(begin, provider, api, stream):
+    provider.script(
+        Reply(calls=[call("get_weather")]),
+        Reply(calls=[search("violin")]),
+        Reply(calls=[call("call_tool", name="get_violin", arguments="{broken")]),
+        Reply(calls=[call("call_tool", name="get_violin", arguments={"text": "小提琴"})]),
+        Reply(calls=[call("call_tool", name="get_poem"), call("get_weather")]),
+        "Done.",
+        "Here.",
+    )
+    talk = begin(api, stream=stream)
+    heard = talk.answer(talk.say(WEATHER), "Cold. " * 1000)
+    assert [(each["name"], each["arguments"]) for each in heard.calls] == [
+        ("get_violin", {"text": "小提琴"})
+    ]
+    assert "{text?: string}" in results(provider.requests[2])[-1]
+    assert "not valid JSON" in results(provider.requests[3])[-1]
+
+    talk.client = talk.another_client()
+    heard = talk.answer(heard)
+    assert heard.names == ["get_weather"]
+    talk.answer(heard)
+    talk.say("Look up the origami for me")
+    *_, following, later, last = provider.requests
+    assert all(body["tools"] == last["tools"] for body in provider.requests)
+    assert history_of(later)[: len(history_of(following))] == history_of(following)
+    assert "call_tool" in json.dumps(history_of(following)[-2])
+    assert "get_violin({text?: string})" in json.dumps(history_of(following))
+    assert "get_origami({text?: string})" in json.dumps(history_of(last)[-1])
 
 
 @every_api
@@ -207,8 +240,7 @@ def test_thinking_stays_valid_through_searches_and_turns(begin, provider, model,
         return [block["signature"] for block in blocks(body) if block["type"] == "thinking"]
 
     assert signatures(provider.requests[3])[:2] == ["a", "b"]
-    if model != "an-alias":
-        assert {"a", "b", "d", "e"} <= set(signatures(provider.requests[-1]))
+    assert {"a", "b", "d", "e"} <= set(signatures(provider.requests[-1]))
     if model.startswith("claude"):
         assert all(body["tools"] == provider.requests[0]["tools"] for body in provider.requests)
         assert "get_violin" in referenced(provider.requests[2])

@@ -2,6 +2,7 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import httpx2
 import openai
@@ -14,6 +15,12 @@ from toolsift.serve import Limits, ProxyOptions
 
 CHAT = "/v1/chat/completions"
 BODY = {"model": "m", "messages": [ask("weather")], "tools": definitions()}
+
+
+@pytest.fixture
+def start(start):
+    """These tests' tools are so short that, by default, they would all be sent."""
+    return partial(start, proxy=ProxyOptions(whole_up_to=20))
 
 
 @pytest.fixture

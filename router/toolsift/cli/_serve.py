@@ -55,6 +55,9 @@ def command(
     deferred_loading: Annotated[
         bool, Option(help="Use the provider's own late loading, on models known to have it.")
     ] = True,
+    relay: Annotated[
+        bool, Option(help="Keep the list in a long conversation, and use call_tool for the rest.")
+    ] = True,
     whole_up_to: Annotated[
         int | None, Option(metavar="N", min=0, help="Trim any list of more tools than this.")
     ] = None,
@@ -123,6 +126,7 @@ def command(
     proxy = ProxyOptions(
         search=search,
         deferred_loading=deferred_loading,
+        relay=relay,
         whole_up_to=whole_up_to,
         k=k,
         budget=budget,

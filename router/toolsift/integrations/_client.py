@@ -8,7 +8,7 @@ from toolsift.integrations._genai import wrap_genai
 from toolsift.integrations._sending import Starter
 from toolsift.integrations._stainless import wrap_stainless
 from toolsift.ranking import Options
-from toolsift.toolset import MAX_TOOLS, RouterCache, Trimmer
+from toolsift.toolset import RouterCache, Trimmer
 
 Client = TypeVar("Client")
 
@@ -18,10 +18,11 @@ def wrap(
     *,
     search: bool = True,
     routers: RouterCache | None = None,
-    max_tools: int = MAX_TOOLS,
+    max_tools: int | None = None,
     whole_up_to: int | None = None,
     additional_tools: bool = False,
     deferred_loading: bool = True,
+    relay: bool = True,
     shadow: bool = False,
     on_decision: OnDecision | None = None,
     **options: Unpack[Options],
@@ -41,6 +42,7 @@ def wrap(
         whole_up_to=whole_up_to,
         additional_tools=additional_tools,
         deferred_loading=deferred_loading,
+        relay=relay,
         shadow=shadow,
         on_decision=on_decision,
         **options,

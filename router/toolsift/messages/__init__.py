@@ -22,7 +22,7 @@ from toolsift.messages._request import (
 from toolsift.messages._write import chat_messages, responses_input
 from toolsift.messages.readers._dispatch import RequestLike, as_messages, read_messages
 from toolsift.messages.wire._anthropic import tool_result
-from toolsift.messages.wire._base import Answer, Declaration, Splice, Wire
+from toolsift.messages.wire._base import Answer, Declaration, Relaying, Splice, Wire
 from toolsift.messages.wire._dispatch import WIRES, api_of_path, api_of_request
 from toolsift.messages.wire._events import (
     DONE,
@@ -49,6 +49,7 @@ __all__ = [
     "Event",
     "EventReader",
     "Message",
+    "Relaying",
     "Reply",
     "Request",
     "RequestLike",

@@ -46,7 +46,7 @@ class ToolCall:
         own_tool = self._own_tool(catalog_names)
         if own_tool is None:
             return self.name
-        name = _json_object(self.arguments).get("name")
+        name = json_object(self.arguments).get("name")
         if own_tool == CALL_TOOL and isinstance(name, str):
             return name
         return ""
@@ -73,7 +73,7 @@ class ToolResult:
     def found_tools(self) -> list[str]:
         """The names that it lists, if it answers a search."""
         names = []
-        for tool in sequence(_json_object(self.text).get("tools")):
+        for tool in sequence(json_object(self.text).get("tools")):
             name = mapping(tool).get("name")
             if isinstance(name, str):
                 names.append(name)
@@ -113,7 +113,7 @@ class Message:
         return characters // 4
 
 
-def _json_object(value: object) -> Json:
+def json_object(value: object) -> Json:
     """The object in a model's JSON, or an empty one: what a model writes may be anything."""
     if not isinstance(value, str):
         return mapping(value)

@@ -47,6 +47,7 @@ class ProxyOptions:
 
     search: bool = True
     deferred_loading: bool = True
+    relay: bool = True
     whole_up_to: int | None = None
     k: int | None = None
     budget: int | None = None

@@ -6,7 +6,7 @@ from typing import Any
 
 from toolsift._json import mapping
 from toolsift.catalog import Catalog, Tool, ToolFilter
-from toolsift.messages import OWN_TOOL_PREFIX, SEARCH_TOOL, Declaration, Wire
+from toolsift.messages import CALL_TOOL, OWN_TOOL_PREFIX, SEARCH_TOOL, Declaration, Wire
 from toolsift.ranking import Options
 
 # Coding hosts give this prefix to the tools of MCP servers, and none to their own.
@@ -25,6 +25,7 @@ class Declared:
         fixed: What is sent with every request: the provider's own tools, functions that the
             provider loads, and a coding host's own. Those outside the filter are not among them.
         search_name: `search_tools`, with a prefix if the request has a tool of that name.
+        call_name: The same for `call_tool`.
     """
 
     def __init__(
@@ -46,9 +47,8 @@ class Declared:
         self.fixed = _permitted([each for each in self.all if each not in ranked], options)
 
         taken = {_any_name(each) for each in self.all}
-        self.search_name = SEARCH_TOOL
-        while self.search_name in taken:
-            self.search_name = OWN_TOOL_PREFIX + self.search_name
+        self.search_name = _free_name(SEARCH_TOOL, taken)
+        self.call_name = _free_name(CALL_TOOL, taken)
 
     def to_index(self, examples_of: ExamplesOf | None = None) -> list[Any]:
         """The ranked functions, as a Router takes them."""
@@ -75,6 +75,12 @@ def catalog_of(functions: Iterable[Declaration]) -> Catalog:
 
 def is_provider_search(declaration: Declaration) -> bool:
     return str(mapping(declaration.definition).get("type")).startswith("tool_search")
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name = OWN_TOOL_PREFIX + name
+    return name
 
 
 def _undeferred(declarations: list[Declaration]) -> list[Declaration]:
@@ -113,6 +119,7 @@ def _catalog_entry(declaration: Declaration, examples: Sequence[str] = ()) -> An
         parameters=declaration.definition.get("parameters") or {"type": "object"},
         source=declaration.namespace,
         examples=tuple(examples),
+        strict=declaration.definition.get("strict"),
     )
 
 

@@ -1,6 +1,6 @@
 """Give a model more tools inside the conversation, so that `tools` and its cache stay the same."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
 from typing import Any
@@ -13,6 +13,7 @@ class Loading(Enum):
     """How a tool reaches the model after the first request."""
 
     GROW = "The list changes."
+    RELAY = "The list changes at first. Later, a note defines it and `call_tool` calls it."
     DEFER = "Claude gets every tool as deferred, and a search's result refers to it."
     ADD = "A message defines it: Responses' `additional_tools`, or Anthropic's `tool_addition`."
 
@@ -43,7 +44,14 @@ class LateTools:
         loaded: The tools that the history now loads.
     """
 
-    def __init__(self, wire: Wire, loading: Loading, search_name: str) -> None:
+    def __init__(
+        self,
+        wire: Wire,
+        loading: Loading,
+        search_name: str,
+        note_for: Callable[[list[Declaration]], str],
+    ) -> None:
+        self._note_for = note_for
         self._wire = wire
         self._loading = loading
         self._search_name = search_name
@@ -59,13 +67,17 @@ class LateTools:
         groups = {index: [message] for index, message in messages.items()}
         waiting: dict[Declaration, None] = {}
         last_reply = None
+        last_input = None
         has_thought = False
         for index, message in enumerate(history):
             waiting |= dict.fromkeys(needed.get(index, ()))
             has_thought = has_thought or message.signed
             if message.role == "assistant":
                 last_reply = index
+                last_input = None
                 continue
+            if message.role in ("user", "tool"):
+                last_input = index
             # Anthropic takes a system message only last, or just before a reply.
             is_models_turn = index + 1 == len(history) or history[index + 1].role == "assistant"
             if not (waiting and is_models_turn and index in groups):
@@ -73,6 +85,9 @@ class LateTools:
             tools = list(waiting)
             if self._loading is Loading.ADD:
                 groups[index].append(addition(self._wire, tools))
+            elif self._loading is Loading.RELAY:
+                if last_input is None or not self._add_note(groups[last_input], tools):
+                    continue
             elif last_reply is not None and history[last_reply + 1].results:
                 self._join_step(groups[last_reply], groups[last_reply + 1], index, tools)
             elif message.role == "user" and not has_thought:
@@ -85,6 +100,13 @@ class LateTools:
             self.loaded += tools
             waiting = {}
         return [message for group in groups.values() for message in group]
+
+    def _add_note(self, group: list[Any], tools: list[Declaration]) -> bool:
+        # Many chat templates refuse a second system message, or two user messages in a row.
+        noted = self._wire.with_note(group[0], self._note_for(tools))
+        if noted is not None:
+            group[0] = noted
+        return noted is not None
 
     def _join_step(
         self, reply: list[Any], results: list[Any], index: int, tools: list[Declaration]

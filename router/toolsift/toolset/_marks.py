@@ -23,7 +23,8 @@ class Mark:
     """The part of an id that toolsift added.
 
     Attributes:
-        code: The catalog positions of the tools found, as the digits of one number in base 64.
+        code: The catalog positions of the tools found, as one number in base 64. Its last bit
+            says whether they went into the list.
         unanswered: The ids of hidden calls, for which a stored response still awaits a result.
         stored_as: The id under which the provider stored the reply, if the client has another.
     """
@@ -39,25 +40,29 @@ class Mark:
             return _SEPARATOR.join([call_id, self.code])
         return call_id
 
-    def positions(self, catalog_size: int) -> list[int]:
+    def found(self, catalog_size: int) -> tuple[list[int], bool]:
+        """The positions of the tools, and whether they went into the list."""
         try:
             packed = base64.b64decode(self.code[:_LONGEST_CODE].replace("-", "+") + "==", b"+_")
         except ValueError:
-            return []
-        number = int.from_bytes(packed)
+            return [], False
+        number, were_listed = divmod(int.from_bytes(packed), 2)
         positions = []
         while number and catalog_size:
             number, digit = divmod(number, catalog_size + 1)
             if digit:
                 positions.append(digit - 1)
-        return positions
+        return positions, bool(were_listed)
 
 
-def code_of(positions: Sequence[int], catalog_size: int) -> str:
+def code_of(positions: Sequence[int], catalog_size: int, *, were_listed: bool) -> str:
+    if not positions:
+        return ""
     # Five tools among 500 take eight characters, which keeps an OpenAI id within its usual 40.
     number = 0
     for position in reversed(positions[:_MOST_MARKED]):
         number = number * (catalog_size + 1) + position + 1
+    number = number * 2 + were_listed
     packed = number.to_bytes((number.bit_length() + 7) // 8)
     code = base64.urlsafe_b64encode(packed).decode().rstrip("=")
     if _SEPARATOR in f"{code}{_SEPARATOR[:-1]}":

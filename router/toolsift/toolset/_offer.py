@@ -10,6 +10,7 @@ from toolsift.catalog import Tool
 from toolsift.messages import (
     Declaration,
     Message,
+    Relaying,
     RequestTracker,
     ToolCall,
     ToolResult,
@@ -19,12 +20,12 @@ from toolsift.messages import (
 )
 from toolsift.ranking import estimate_tokens
 from toolsift.toolset._access import ToolAccess
-from toolsift.toolset._cost import change_pays, trimming_pays
+from toolsift.toolset._cost import trimming_pays
 from toolsift.toolset._declared import Declared
 from toolsift.toolset._directory import directory, with_directory
 from toolsift.toolset._late_tools import LateTools, Loading, deferred
 from toolsift.toolset._marks import read_mark
-from toolsift.toolset._outline import compact
+from toolsift.toolset._outline import compact, note
 from toolsift.toolset._replay import Growth
 from toolsift.toolset._search import ToolSearch
 from toolsift.toolset._working_set import WorkingSet, derive
@@ -40,6 +41,7 @@ class Carried:
         loaded: The tools that the stored history defines.
         unanswered: The ids of the hidden calls that the response ends with.
         stored_as: The id of its last round.
+        tokens: The size of the stored history.
     """
 
     listed: tuple[str, ...] = ()
@@ -48,6 +50,7 @@ class Carried:
     directory: tuple[str, ...] | None = None
     unanswered: tuple[str, ...] = ()
     stored_as: str = ""
+    tokens: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +130,12 @@ class Offer:
         return with_directory(tool, self.directory, self.wire.provider)
 
     @property
+    def tokens(self) -> int:
+        """The size of the history, the provider's part of it included."""
+        own = self.history if self.carried.listed else self.context
+        return self.carried.tokens + sum(message.estimated_tokens() for message in own)
+
+    @property
     def context(self) -> list[Message]:
         """The conversation, with its system prompt."""
         return [*self._preamble, *self.history]
@@ -141,13 +150,13 @@ class Offer:
         return self.access.find(call.name) or self.access.find(f"/{call.name}")
 
     def is_cheaper_whole(self) -> bool:
-        if not self._may_go_whole or self.carried.listed:
+        if not self.weighs_cost or len(self.access) > self._room or self.carried.listed:
             return False
         first_list = self._tokens(self.declared.of(tool) for tool in self._first_list)
-        first_list += self._tokens([self._search_declaration])
+        first_list += self._tokens(self._own_tools)
         whole = self.access.options.permitted_tokens
         if self.loading is not Loading.GROW:
-            # The list never changes, so it is paid for once and the opening never again.
+            # The list freezes before a change would have a long opening billed again.
             return not trimming_pays(whole, first_list, 0)
         opening = sum(message.estimated_tokens() for message in self._opening)
         # A host's own tools are billed again at a change, as the opening is.
@@ -157,9 +166,17 @@ class Offer:
     def first_round(self) -> Round:
         return self._round(self.working)
 
-    def round_with(self, found: Sequence[Tool]) -> Round:
-        """The first round again, with these tools listed too. It is for a list that may grow."""
+    def round_with(self, found: Sequence[Tool], *, is_signed: bool) -> Round | None:
+        """The first round again, with these tools listed too. None if the list is not to change.
+
+        Args:
+            is_signed: The history or a reply has thinking that is bound to the present list.
+        """
+        if self.loading not in (Loading.GROW, Loading.RELAY):
+            return None
         working = self._derive(found)
+        if self.loading is Loading.RELAY and (working.frozen or is_signed):
+            return None
         if set(found) <= set(working.tools):
             return self._round(working)
         # The working set does not change under signed thinking. This round alone departs from it.
@@ -186,17 +203,9 @@ class Offer:
         return Round(request=request, listed=tuple(tools), outdated=outdated, is_whole=True)
 
     def _round(self, working: WorkingSet) -> Round:
-        costly = self._first_costly_change(working)
-        if costly is not None:
-            outdated = tuple(index for index in self._signed if index < costly)
-            return self.whole_round(self.access.tools, outdated)
-
         # The last to go are those that the conversation has just come to need.
-        listed = working.tools[-max(1, self._room - self.search) :]
-        declarations = list(self.declared.fixed)
-        if self.search:
-            declarations.append(self._search_declaration)
-        declarations += map(self.declared.of, listed)
+        listed = working.tools[-max(1, self._room - len(self._own_tools)) :]
+        declarations = [*self.declared.fixed, *self._own_tools, *map(self.declared.of, listed)]
         if self.loading is Loading.DEFER:
             rest = [tool for tool in self.access.tools if tool not in listed]
             declarations += [deferred(self.declared.of(tool)) for tool in rest]
@@ -204,9 +213,17 @@ class Offer:
 
         needed = self._late_needs(working)
         tools_of = {self.declared.of(tool): tool for tools in needed.values() for tool in tools}
-        late = LateTools(self.wire, self.loading, self.declared.search_name)
+
+        def note_for(declarations: list[Declaration]) -> str:
+            return note(
+                describe([tools_of[each] for each in declarations]), self.declared.call_name
+            )
+
+        late = LateTools(self.wire, self.loading, self.declared.search_name, note_for)
         if needed or working.outdated:
             messages = without_outdated(self.wire.history(request), working.outdated)
+            if self.loading is Loading.RELAY and not self.carried.listed:
+                self._relay_calls(messages, list(tools_of.values()))
             wanted = {index: list(map(self.declared.of, tools)) for index, tools in needed.items()}
             request[self.wire.history_key] = late.write(messages, self.history, wanted)
         loaded = [*self._known(self.carried.loaded), *(tools_of[each] for each in late.loaded)]
@@ -219,11 +236,10 @@ class Offer:
         origins = [-1] * len(replayed)
         reply_start = len(replayed)
         for index, message in enumerate(self.history):
-            if self.loading is Loading.GROW:
-                hidden = self._hidden_search(self._marked(message))
-                replayed[reply_start:reply_start] = hidden
-                origins[reply_start:reply_start] = [origins[reply_start - 1]] * len(hidden)
-            else:
+            hidden = self._hidden_search(self._marked(message, listed=True))
+            replayed[reply_start:reply_start] = hidden
+            origins[reply_start:reply_start] = [origins[reply_start - 1]] * len(hidden)
+            if self.loading is not Loading.GROW:
                 message = self._with_late_tools(message)
             replayed.append(message)
             origins.append(index)
@@ -244,13 +260,12 @@ class Offer:
             working,
             additions=additions,
             outdated=tuple(origins[index] for index in working.outdated),
-            changes=tuple(origins[index] for index in working.changes),
         )
 
     def _with_late_tools(self, message: Message) -> Message:
         """A tool that was found or called counts as loaded, so that the list need not take it."""
         names = [*message.loaded, *(call.name for call in message.calls)]
-        names += [tool.name for tool in self._marked(message)]
+        names += [tool.name for tool in self._marked(message, listed=False)]
         if self.loading is Loading.DEFER:
             # Every tool is declared, so a reference to one changes nothing.
             names += message.declared
@@ -277,29 +292,33 @@ class Offer:
             for result in message.results:
                 held.update(self._known(result.references))
             called = self._known(call.name for call in message.calls)
-            for tool in (*called, *self._marked(message), *working.additions.get(index, ())):
+            found = self._marked(message, listed=False)
+            for tool in (*called, *found, *working.additions.get(index, ())):
                 if tool not in held:
                     held.add(tool)
                     needs.setdefault(index, []).append(tool)
         return needs
 
-    def _first_costly_change(self, working: WorkingSet) -> int | None:
-        """The index of the first message to be sent with every tool, if the list gave way."""
-        if not self._may_go_whole or self.loading is not Loading.GROW or self.carried.listed:
-            return None
-        size = sum(message.estimated_tokens() for message in self._preamble)
-        for index, message in enumerate(self.history):
-            size += message.estimated_tokens()
-            pays = change_pays(self.access.options.permitted_tokens, size)
-            if not pays and index in working.changes:
-                return index + 1
-        return None
+    def _relay_calls(self, messages: dict[int, Any], tools: Sequence[Tool]) -> None:
+        """Show the model its calls to these tools as it has to make them, through `call_tool`."""
+        names = {}
+        for tool in tools:
+            declaration = self.declared.of(tool)
+            names[declaration.namespace, declaration.name] = tool.name
+        relaying = Relaying(self.declared.call_name, names)
+        for index, message in messages.items():
+            read = self.history[index]
+            # Gemini's results name their call's function.
+            if read.calls or (read.results and self.wire.name == "gemini"):
+                messages[index] = self.wire.with_relayed_calls(message, relaying)
 
-    def _marked(self, message: Message) -> list[Tool]:
-        """The tools that a hidden search found before this reply."""
+    def _marked(self, message: Message, *, listed: bool) -> list[Tool]:
+        """The tools that a hidden search found for this reply, and that it did or did not list."""
         tools: list[Tool] = []
         for mark in filter(None, (read_mark(call.id) for call in message.calls)):
-            tools += map(self.access.router.tool_at, mark.positions(len(self.access.catalog)))
+            positions, were_listed = mark.found(len(self.access.catalog))
+            if were_listed == listed:
+                tools += map(self.access.router.tool_at, positions)
         return [tool for tool in tools if self.access.permits(tool)]
 
     def _unnested(self, call: ToolCall) -> ToolCall:
@@ -336,9 +355,14 @@ class Offer:
         return derive(self.access, self._opening, self.growth).tools
 
     @cached_property
-    def _search_declaration(self) -> Declaration:
-        definition = self.access.exporter.definition(self.search_tool, self.wire.provider)
-        return Declaration(definition, self.declared.search_name)
+    def _own_tools(self) -> list[Declaration]:
+        tools = [self.search_tool] if self.search else []
+        if self.loading is Loading.RELAY:
+            # It is there from the start, as any reply may freeze the list.
+            name = self.declared.call_name
+            tools.append(replace(ToolSearch(self.access).call_tool, name=name, original_name=name))
+        write = self.access.exporter.definition
+        return [Declaration(write(tool, self.wire.provider), tool.name) for tool in tools]
 
     @cached_property
     def _signed(self) -> tuple[int, ...]:
@@ -350,6 +374,10 @@ class Offer:
         loaded = [each for each in self.declared.fixed if not each.is_deferred]
         return max(1, self.wire.max_tools - len(loaded))
 
-    @property
-    def _may_go_whole(self) -> bool:
-        return self.weighs_cost and len(self.access) <= self._room
+
+def describe(tools: Iterable[Tool]) -> list[Json]:
+    """With the client's own parameters, since a relayed call goes to it unchanged."""
+    return [
+        {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+        for tool in tools
+    ]

@@ -134,7 +134,7 @@ class Recovery:
             return passed + _written(self._splice.open())
 
         verdict = self._judge(self.rounds, reply)
-        held = self._splice.end_round(verdict.call_ids, self.reply or {}, final=verdict.is_final)
+        held = self._splice.end_round(verdict.calls, self.reply or {}, final=verdict.is_final)
         passed += _written(held)
         if verdict.is_final:
             self._finish()
@@ -180,12 +180,12 @@ class Recovery:
         )
 
         if self.reply is not None:
-            shown = wire.visible(reply, verdict.call_ids, unsigned=unsigned)
+            shown = wire.visible(reply, verdict.calls, unsigned=unsigned)
             self.reply = wire.join(self.reply, shown)
-        elif verdict.call_ids == [call.id for call in calls]:
+        elif verdict.calls == calls:
             self.reply = reply
         else:
-            self.reply = wire.visible(reply, verdict.call_ids, unsigned=False)
+            self.reply = wire.visible(reply, verdict.calls, unsigned=False)
 
         self.changed_reply = self.reply is not reply
         self.unanswered = verdict.unanswered

@@ -20,6 +20,7 @@ CEILING = 120
 _EPOCH = 128
 # The best tools for a user's turn stay through all its steps, whatever the results say.
 _KEPT_FOR_THE_TURN = 5
+_MIN_GAIN = 0.04
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +29,16 @@ class Growth:
 
     Attributes:
         min_gain: The chance of a miss at which a change is worth the loss of the cached prefix.
+        fill_to: Whenever the list is paid for anew, the likeliest tools fill it up to this many.
+        is_frozen: The list froze in a part of the conversation that the provider holds.
     """
 
     max_tools: int = MAX_TOOLS
     whole_up_to: int = WHOLE_UP_TO
     freeze_after: int | None = None
-    min_gain: float = 0.04
+    min_gain: float = _MIN_GAIN
+    fill_to: int = 0
+    is_frozen: bool = False
 
     def __post_init__(self) -> None:
         require_count("max_tools", self.max_tools)
@@ -61,8 +66,7 @@ class Replay:
         self.additions: dict[int, tuple[Tool, ...]] = {}
         self.picks: tuple[Pick, ...] = ()
         self.outdated: list[int] = []
-        self.changes: list[int] = []
-        self.frozen = False
+        self.frozen = growth.is_frozen
 
         self._tracker = RequestTracker(access.catalog)
         self._digest = hashlib.blake2b(digest_size=16)  # Of the messages so far, as a cache key.
@@ -72,7 +76,6 @@ class Replay:
         self._waiting: list[Tool] = []  # For a moment at which the list may change.
         self._signed: list[int] = []  # The messages whose reasoning is bound to the present list.
         self._search_ids: set[str] = set()
-        self._index = 0  # Of the message that was read last.
         self._turns = 0
         self._turns_skipped = 0
         self._tokens = 0
@@ -102,7 +105,6 @@ class Replay:
         self._pin(pending_choice)
 
     def _read(self, index: int, message: Message) -> None:
-        self._index = index
         self._tracker.add(message)
         self._digest.update(_bytes_of(message))
         self._follow_freezing(index, message)
@@ -202,14 +204,21 @@ class Replay:
             self._define(last_input, lacking)
         elif not self._has_selected or (lacking and self._growth.freeze_after is None):
             # The cache is lost anyway, and a list that never freezes can shed these again.
-            self._extend([*needs.wanted, *lacking])
+            self._extend([*needs.wanted, *lacking, *self._spare(needs)])
         else:
             self._extend(lacking)
         self._has_selected = True
 
+    def _spare(self, needs: Needs) -> list[Tool]:
+        if self._growth.fill_to <= len(needs.wanted):
+            return []
+        return self._access.likeliest(self._tracker.request(), self._growth.fill_to)
+
     def _lacking(self, needs: Needs) -> list[Tool]:
         held = ChainMap(self.listed, self.defined) if self.defined else self.listed
-        tools = needs.lacking(held, self._growth.min_gain)
+        # A definition in the conversation loses no cache, so less belief is enough for one.
+        min_gain = min(self._growth.min_gain, _MIN_GAIN) if self.frozen else self._growth.min_gain
+        tools = needs.lacking(held, min_gain)
         for tool in list(tools):
             tools += self._access.prerequisites(tool)
         return [tool for tool in dict.fromkeys([*tools, *self._waiting]) if tool not in held]
@@ -227,8 +236,6 @@ class Replay:
         if all(tool in self.listed for tool in tools):
             return
         self.listed.update(dict.fromkeys(tools))
-        if self._has_selected:
-            self.changes.append(self._index)
         self._outdate()
         if len(self.listed) > min(self._growth.max_tools, CEILING):
             self._shed({*tools, *self._pinned, *self._wanted, *self._for_this_turn})

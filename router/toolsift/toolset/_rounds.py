@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from toolsift._errors import EncoderError, ToolError
-from toolsift._json import Json, mapping
+from toolsift._json import mapping
 from toolsift._text import words_of
 from toolsift.catalog import Tool
-from toolsift.execution import check_arguments, read_arguments
+from toolsift.execution import check_arguments, invalid, read_arguments
 from toolsift.messages import Answer, ToolCall
 from toolsift.toolset._late_tools import Loading
 from toolsift.toolset._marks import Mark, code_of
-from toolsift.toolset._offer import Offer, Round
-from toolsift.toolset._outline import compact
+from toolsift.toolset._offer import Offer, Round, describe
+from toolsift.toolset._outline import compact, search_result
 from toolsift.toolset._search import ToolSearch
 
 MAX_ROUNDS = 4
@@ -38,18 +38,30 @@ class Verdict:
     """What to do with one reply.
 
     Attributes:
-        call_ids: For each call, the id under which the client gets it, or None to hide it.
+        calls: For each call, what the client gets in its place, or None to hide it. The id may
+            have a mark added, and a call through `call_tool` is the real one.
         answers: If the model is to be asked again, an answer to each call. Otherwise empty.
         unanswered: The hidden calls of a final reply.
     """
 
-    call_ids: list[str | None]
+    calls: list[ToolCall | None]
     answers: list[Answer] = field(default_factory=list)
     unanswered: tuple[str, ...] = ()
 
     @property
+    def call_ids(self) -> list[str | None]:
+        return [call.id if call else None for call in self.calls]
+
+    @property
     def is_final(self) -> bool:
         return not self.answers
+
+
+@dataclass(frozen=True)
+class _Finding:
+    call: ToolCall
+    tools: list[Tool]
+    note: str
 
 
 class Rounds:
@@ -62,6 +74,7 @@ class Rounds:
         count: The number of the current round, from 1.
         found: The tools that the rounds have added, in order.
         newly_found: Those that the last verdict added.
+        listed_finds: Those that went into the list, or will with the next request.
     """
 
     def __init__(self, offer: Offer, first: Round) -> None:
@@ -71,6 +84,7 @@ class Rounds:
         self.searches: list[Search] = []
         self.found: list[Tool] = []
         self.newly_found: list[Tool] = []
+        self.listed_finds: list[Tool] = []
         self._searcher = ToolSearch(offer.access, context=offer.context)
         self._is_signed = any(message.signed for message in offer.history)
 
@@ -101,32 +115,70 @@ class Rounds:
         """
         self._is_signed = self._is_signed or (signed and self.offer.binds_thinking)
         self.newly_found = []
-        call_ids: list[str | None] = []
-        answers = []
-        for call in calls:
-            if self._is_for_client(call):
-                call_ids.append(call.id)
-            else:
-                call_ids.append(None)
-                answers.append(self._answer(call))
+        shown = [self._for_client(call) for call in calls]
+        hidden = [call for call, real in zip(calls, shown, strict=True) if real is None]
+        answers = [self._look_up(call) for call in hidden]
         self.found += self.newly_found
 
         # A real call ends the rounds. What a search beside it found is in the next request.
-        if must_end or self.is_last or len(answers) < len(calls) or not calls:
-            unanswered = tuple(answer.call.id for answer in answers)
-            marked = _with_mark(call_ids, self._mark(unanswered, stored_as))
-            return Verdict(call_ids=marked, unanswered=unanswered)
+        if must_end or self.is_last or any(shown) or not calls:
+            if self.newly_found and self.offer.round_with(self.found, is_signed=self._is_signed):
+                self.listed_finds = list(self.found)
+            unanswered = tuple(call.id for call in hidden)
+            marked = _with_mark(shown, self._mark(unanswered, stored_as))
+            return Verdict(calls=marked, unanswered=unanswered)
         self._advance()
-        return Verdict(call_ids=call_ids, answers=answers)
+        return Verdict(calls=shown, answers=[self._written(answer) for answer in answers])
 
     def _advance(self) -> None:
         self.count += 1
         if self.count == MAX_ROUNDS:
             self.current = self.offer.last_round(self.found)
-        elif self.offer.loading is not Loading.GROW:
+            return
+        if not self.newly_found:
+            return
+        grown = self.offer.round_with(self.found, is_signed=self._is_signed)
+        if grown is None:
             self.current = replace(self.current, late=(*self.current.late, *self.newly_found))
-        elif self.newly_found:
-            self.current = self.offer.round_with(self.found)
+        else:
+            self.current = grown
+            self.listed_finds = list(self.found)
+
+    def _for_client(self, call: ToolCall) -> ToolCall | None:
+        if not self._is_relay(call):
+            return call if self._is_for_client(call) else None
+        try:
+            real = self._unwrapped(call)
+        except ToolError:
+            return None
+        tool = self.offer.tool_called(real)
+        if tool is None:
+            return real if self._is_fixed(real) else None
+        return None if _problem_with(tool, real, has_seen_schema=self._has(tool)) else real
+
+    def _is_relay(self, call: ToolCall) -> bool:
+        return call.name == self.offer.declared.call_name and self.offer.loading is Loading.RELAY
+
+    def _unwrapped(self, call: ToolCall) -> ToolCall:
+        """The call inside a call to `call_tool`."""
+        given = read_arguments(call.arguments)
+        name = given.get("name")
+        if not isinstance(name, str) or given.keys() - {"name", "arguments"}:
+            raise invalid(
+                [f'{call.name} takes {{"name": "...", "arguments": {{...}}}} and no more']
+            )
+        arguments = read_arguments(given.get("arguments"))
+        tool = self.offer.access.find(name)
+        if tool is None:
+            return ToolCall(call.id, name, arguments)
+        declaration = self.offer.declared.of(tool)
+        return ToolCall(call.id, declaration.name, arguments, declaration.namespace)
+
+    def _is_fixed(self, call: ToolCall) -> bool:
+        key = (call.namespace, call.name)
+        return any(
+            each.name and (each.namespace, each.name) == key for each in self.offer.declared.fixed
+        )
 
     def _has(self, tool: Tool) -> bool:
         return tool in self.current.listed or tool in self.current.late
@@ -137,10 +189,13 @@ class Rounds:
             return False
         tool = self.offer.tool_called(call)
         if tool is not None:
-            return self._has(tool) or self.is_last or _fits(tool, call)
-        key = (call.namespace, call.name)
-        if any((each.namespace, each.name) == key for each in declared.fixed):
+            is_declared = tool in self.current.listed or self.is_last
+            if is_declared or (self._has(tool) and self.offer.loading is not Loading.RELAY):
+                return True
+            return _problem_with(tool, call, has_seen_schema=self._has(tool)) is None
+        if self._is_fixed(call):
             return True
+        key = (call.namespace, call.name)
         if any((each.namespace, each.name) == key for each in declared.all):
             return False  # It is outside the filter.
         # The provider's own tools, and those that a history defines, have names that we never saw.
@@ -148,20 +203,21 @@ class Rounds:
         is_defined = any(call.name in message.loaded for message in self.offer.history)
         return has_own_tools or is_defined or bool(self.offer.carried.listed)
 
-    def _answer(self, call: ToolCall) -> Answer:
+    def _look_up(self, call: ToolCall) -> _Finding:
+        """Find the tools that answer a hidden call."""
         query = ""
         try:
             if call.name == self.offer.declared.search_name:
                 query = str(read_arguments(call.arguments).get("query"))
                 found, note = self._search(call)
             else:
-                found, note = self._load(call)
+                found, note = self._load(self._unwrapped(call) if self._is_relay(call) else call)
         except ToolError as error:
-            return Answer(call, compact(error.to_dict()))
+            return _Finding(call, [], compact(error.to_dict()))
         except EncoderError:
             # The last round needs no encoder, and offers every tool that it can.
             self.count = max(self.count, MAX_ROUNDS - 1)
-            return Answer(call, compact({"error": "search_failed"}))
+            return _Finding(call, [], "The search failed.")
 
         withdrawn = {name for message in self.offer.history for name in message.declared}
         found = [tool for tool in found if tool.original_name not in withdrawn]
@@ -169,13 +225,21 @@ class Rounds:
         for tool in found:
             if not self._has(tool) and tool not in self.newly_found:
                 self.newly_found.append(tool)
+        return _Finding(call, found, note)
 
-        names = [self.offer.declared.of(tool).name for tool in found]
-        text = compact({"tools": [{"name": name} for name in names], "note": note})
-        if self.offer.loading is Loading.DEFER:
-            references = [tool.original_name for tool in found if tool not in self.current.listed]
-            return Answer(call, text, tuple(references))
-        return Answer(call, text)
+    def _written(self, finding: _Finding) -> Answer:
+        """The answer, once it is known how the next round gives the model these tools."""
+        offer = self.offer
+        unlisted = [tool for tool in finding.tools if tool not in self.current.listed]
+        if unlisted and offer.loading is Loading.RELAY:
+            listed = [tool.name for tool in self.current.listed]
+            note = f"{finding.note} Use {offer.declared.call_name} for any that your list lacks."
+            return Answer(finding.call, search_result(describe(finding.tools), listed, note))
+        tools = [{"name": offer.declared.of(tool).name} for tool in finding.tools]
+        text = compact({"tools": tools, "note": finding.note})
+        if offer.loading is Loading.DEFER:
+            return Answer(finding.call, text, tuple(tool.original_name for tool in unlisted))
+        return Answer(finding.call, text)
 
     def _search(self, call: ToolCall) -> tuple[list[Tool], str]:
         result = self._searcher.result(call.arguments)
@@ -184,10 +248,11 @@ class Rounds:
         return result.tools, "You can call these now."
 
     def _load(self, call: ToolCall) -> tuple[list[Tool], str]:
-        """Answer a call to a tool that the model has not been shown."""
+        """Answer a call that no provider has checked against a schema."""
         tool = self.offer.tool_called(call)
         if tool is not None:
-            return [tool], "Nothing ran. You now have this tool's parameters, so call it again."
+            problem = _problem_with(tool, call, has_seen_schema=self._has(tool))
+            return [tool], f"Nothing ran. Call it again with its own parameters. {problem}"
         # A tool outside the filter gets the same answer as one that does not exist.
         query = words_of(call.name[:200]).strip() or "tool"
         near = self._searcher.find(query, _NEAR_NAMES)
@@ -196,37 +261,47 @@ class Rounds:
     def _mark(self, unanswered: tuple[str, ...], stored_as: str) -> Mark:
         """What the next request has to know."""
         offer = self.offer
-        if offer.loading is not Loading.GROW:
-            # The list is the same, and the next request loads the tools that were called.
+        were_listed = bool(self.listed_finds)
+        if not were_listed:
+            # The next request loads the tools that were called, and these beside them.
             found = self.newly_found
-        elif self._is_signed:
+        elif self._is_signed and offer.loading is Loading.GROW:
             # The thinking that the client holds is bound to the first round's list.
             found = []
         else:
-            found = self.found
+            found = self.listed_finds
         positions = [offer.access.router.position_of(tool) or 0 for tool in found]
-        code = code_of(positions, len(offer.access.catalog))
+        code = code_of(positions, len(offer.access.catalog), were_listed=were_listed)
         if offer.wire.name == "responses" and offer.request.get("store") is not False:
             return Mark(code, unanswered, stored_as)
         return Mark(code)
 
 
-def _with_mark(call_ids: list[str | None], mark: Mark) -> list[str | None]:
+def _with_mark(calls: list[ToolCall | None], mark: Mark) -> list[ToolCall | None]:
     """The client's first call carries it."""
-    marked = list(call_ids)
-    for place, call_id in enumerate(call_ids):
-        if call_id is not None:
-            marked[place] = mark.on(call_id)
+    marked = list(calls)
+    for place, call in enumerate(calls):
+        if call is not None:
+            marked[place] = replace(call, id=mark.on(call.id))
             break
     return marked
 
 
-def _fits(tool: Tool, call: ToolCall) -> bool:
-    """Whether arguments that the model wrote without seeing the schema satisfy it."""
+def _problem_with(tool: Tool, call: ToolCall, *, has_seen_schema: bool) -> str | None:
+    """Why a call that no provider has checked may not reach the client, if it may not."""
+    # A client checks such a call as it does any other, unless it counts on the provider for that.
+    if has_seen_schema and not tool.strict:
+        return None
     try:
-        arguments: Json = read_arguments(call.arguments)
+        arguments = read_arguments(call.arguments)
         check_arguments(tool, arguments)
-    except ToolError:
-        return False
+    except ToolError as error:
+        # Where we cannot use the schema, the model's reading of it stands.
+        if error.code == "unavailable" and has_seen_schema:
+            return None
+        return "; ".join(error.details.get("problems") or [str(error)])
     # A schema may allow a guessed name, which the tool would then ignore.
-    return arguments.keys() <= mapping(tool.parameters.get("properties")).keys()
+    guessed = arguments.keys() - mapping(tool.parameters.get("properties")).keys()
+    if guessed and not has_seen_schema:
+        return f"It has no parameter {min(guessed)!r:.80}."
+    return None

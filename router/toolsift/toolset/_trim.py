@@ -14,6 +14,7 @@ from toolsift.decisions import OnDecision, check_callback, report
 from toolsift.messages import WIRES, Wire, api_of_request, as_dict
 from toolsift.ranking import Options, Router, check_options
 from toolsift.toolset._access import ToolAccess
+from toolsift.toolset._cost import growth_with_search, tokens_before_freezing
 from toolsift.toolset._declared import Declared, ExamplesOf, catalog_of, is_provider_search
 from toolsift.toolset._late_tools import Loading
 from toolsift.toolset._marks import stored_mark, without_marks
@@ -41,6 +42,8 @@ class Trimmer:
 
     Args:
         routers: Where tool lists are indexed.
+        max_tools: Past this, idle tools leave the list. The default is 20, or with `begin` up to
+            40 for a large catalog.
         whole_up_to: Send a list of this many tools whole, and trim any longer one. By default,
             `begin` also sends a longer list whole where that costs less.
         additional_tools: Keep the first list, and define later tools in the conversation: in
@@ -48,6 +51,9 @@ class Trimmer:
             header, on Anthropic.
         deferred_loading: Let `begin` use the provider's own way to load a tool late, on the models
             known to have one.
+        relay: Let `begin` freeze the list on other models once the history is long, and have them
+            call later tools through `call_tool`. It rewrites messages, which must be in the API's
+            own form. Without it, each new tool has the whole history billed again.
         shadow: Send every permitted tool, and only report what trimming would have done.
         on_decision: Is given a Decision for each request with tools, once its reply is known.
         origin: What decisions name as their origin.
@@ -57,10 +63,11 @@ class Trimmer:
         self,
         *,
         routers: RouterCache | None = None,
-        max_tools: int = MAX_TOOLS,
+        max_tools: int | None = None,
         whole_up_to: int | None = None,
         additional_tools: bool = False,
         deferred_loading: bool = True,
+        relay: bool = True,
         shadow: bool = False,
         on_decision: OnDecision | None = None,
         origin: str = "wrap",
@@ -73,11 +80,15 @@ class Trimmer:
         self._origin = origin
         self.routers = RouterCache() if routers is None else routers
         self._weighs_cost = whole_up_to is None
+        self._may_fill = max_tools is None
+        if max_tools is None:
+            max_tools = MAX_TOOLS
         if whole_up_to is None:
             whole_up_to = WHOLE_UP_TO
         self._growth = Growth(max_tools=max_tools, whole_up_to=whole_up_to)
         self._additional_tools = additional_tools
         self._deferred_loading = deferred_loading
+        self._relay = relay
         self._options = options
         self._deny_watch = DenyWatch(options.get("deny"))
         self._responses: LRUCache[tuple[str, str], Carried] = LRUCache(
@@ -159,13 +170,11 @@ class Trimmer:
             return
         carried = recovery.trimmed.carried
         if rounds := recovery.rounds:
-            found = tuple(tool.name for tool in rounds.found)
-            if rounds.offer.loading is Loading.GROW:
-                listed = carried.listed if rounds.is_last else _names(rounds.current)
-                carried = replace(carried, listed=tuple(dict.fromkeys(listed + found)))
-            elif not rounds.is_last:
-                carried = replace(carried, loaded=tuple(tool.name for tool in rounds.current.late))
             carried = replace(carried, unanswered=recovery.unanswered)
+        if rounds and not rounds.is_last:
+            listed = (*_names(rounds.current), *(tool.name for tool in rounds.listed_finds))
+            loaded = tuple(tool.name for tool in rounds.current.late)
+            carried = replace(carried, listed=listed, loaded=loaded)
         if recovery.shown_id:
             self._responses.put((caller, recovery.shown_id), _after(carried, recovery.reply))
 
@@ -221,9 +230,7 @@ class Trimmer:
             messages=messages,
             declared=declared,
             access=access,
-            growth=self._growth
-            if loading is Loading.GROW
-            else replace(self._growth, freeze_after=0),
+            growth=self._growth_for(access, loading, can_search, carried or Carried()),
             loading=loading,
             carried=carried or Carried(),
             binds_thinking=traits.binds_thinking,
@@ -237,8 +244,6 @@ class Trimmer:
         trace.first = first
         if skipped:
             return _trimmed(offer, first, skipped), None
-        if first.is_whole:
-            return _trimmed(offer, first, "cheaper-whole"), None
         return _trimmed(offer, first), Rounds(offer, first) if can_search else None
 
     def _check_deny_rules(self, declared: Declared, router: Router | None) -> None:
@@ -252,14 +257,29 @@ class Trimmer:
     def _loading(
         self, wire: Wire, traits: ModelTraits, can_search: bool, *, is_chained: bool
     ) -> Loading:
-        # Each request of a chain declares its tools anew, after a history that we cannot change.
-        if is_chained or wire.name not in ("anthropic", "responses"):
-            return Loading.GROW
-        if self._additional_tools:
+        can_add = wire.name in ("anthropic", "responses") and (can_search or not is_chained)
+        if self._additional_tools and can_add:
             return Loading.ADD
-        if not (can_search and self._deferred_loading and traits.defers):
+        if not can_search:
             return Loading.GROW
-        return Loading.DEFER if wire.name == "anthropic" else Loading.ADD
+        if self._deferred_loading and traits.defers:
+            return Loading.DEFER if wire.name == "anthropic" else Loading.ADD
+        return Loading.RELAY if self._relay else Loading.GROW
+
+    def _growth_for(
+        self, access: ToolAccess, loading: Loading, can_search: bool, carried: Carried
+    ) -> Growth:
+        growth = self._growth
+        if can_search:
+            may_fill = self._may_fill and not (access.k or access.budget)
+            growth = growth_with_search(growth, len(access), may_fill=may_fill)
+        if loading is Loading.GROW:
+            return growth
+        tokens_left = 0
+        if loading is Loading.RELAY:
+            tokens_left = tokens_before_freezing(access.options.permitted_tokens) - carried.tokens
+        is_frozen = bool(carried.listed) and tokens_left <= 0
+        return replace(growth, freeze_after=max(0, tokens_left), is_frozen=is_frozen)
 
 
 def _loads_deferred(wire: Wire, request: Mapping[str, Any], traits: ModelTraits) -> bool:
@@ -281,10 +301,11 @@ def _reason_to_skip(offer: Offer, *, is_unknown: bool, wants_search: bool) -> st
         return "small"
     if is_unknown:
         return "unknown-history"
-    if not (offer.working.picks or offer.carried.listed):
+    fits_whole = len(offer.declared.all) <= offer.wire.max_tools
+    if not (offer.working.picks or offer.carried.listed) and (fits_whole or not offer.search):
         return "no-text"
     # With no second round, a tool that is left out is out of reach.
-    if wants_search and not offer.search and len(offer.declared.all) <= offer.wire.max_tools:
+    if wants_search and not offer.search and fits_whole:
         return "single-round"
     if offer.is_cheaper_whole():
         return "cheaper-whole"
@@ -317,6 +338,7 @@ def _trimmed(offer: Offer, first: Round, skipped: str = "") -> Trimmed:
         listed=_names(first),
         used=tuple(tool.name for tool in offer.working.used),
         loaded=tuple(tool.name for tool in first.late),
+        tokens=offer.tokens,
         directory=offer.directory if offer.search else None,
     )
     adds_blocks = offer.loading is Loading.ADD and offer.wire.name == "anthropic"

@@ -29,7 +29,6 @@ class WorkingSet:
         used: The tools that were called, least recently first.
         outdated: The indexes of messages whose signed reasoning was made under another list, and
             would be refused.
-        changes: The indexes of the messages at which the first list changed.
     """
 
     tools: tuple[Tool, ...]
@@ -40,7 +39,6 @@ class WorkingSet:
     whole: bool = False
     used: tuple[Tool, ...] = ()
     outdated: tuple[int, ...] = ()
-    changes: tuple[int, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -102,5 +100,4 @@ def derive(
         picks=replay.picks,
         used=tuple(replay.used),
         outdated=tuple(replay.outdated),
-        changes=tuple(replay.changes),
     )

@@ -11,10 +11,12 @@ from toolsift.messages._message import ToolCall
 from toolsift.messages._reasoning import is_thinking
 from toolsift.messages.wire._base import (
     Answer,
-    CallIds,
+    Relaying,
     Rename,
+    Shown,
     Splice,
     Wire,
+    with_text,
     without,
 )
 
@@ -39,6 +41,26 @@ class AnthropicWire(Wire):
             return message
         return {**as_dict(message), "content": blocks}
 
+    def with_relayed_calls(self, message: Any, relaying: Relaying) -> Any:
+        message = as_dict(message)
+        blocks = []
+        for block in map(as_dict, message["content"]):
+            arguments = relaying.arguments_for(text_field(block, "name"), block.get("input"))
+            if arguments and _is_call(block):
+                block = {**block, "name": relaying.call_tool, "input": arguments}
+            blocks.append(block)
+        return {**message, "content": blocks}
+
+    def with_note(self, message: Any, note: str) -> Json | None:
+        message = as_dict(message)
+        content = message.get("content")
+        last = next(reversed(as_list(content)), None)
+        if field(last, "type") != "tool_result":
+            return {**message, "content": with_text(content, note, "text")}
+        # Text after the results would start a new turn.
+        result = {**as_dict(last), "content": with_text(field(last, "content"), note, "text")}
+        return {**message, "content": [*as_list(content)[:-1], result]}
+
     def calls(self, reply: Json) -> list[ToolCall]:
         calls = []
         for block in filter(_is_call, _content(reply)):
@@ -58,14 +80,15 @@ class AnthropicWire(Wire):
         results = [tool_result(answer) for answer in answers]
         return [{"role": "assistant", "content": said}, {"role": "user", "content": results}]
 
-    def visible(self, reply: Json, call_ids: CallIds, *, unsigned: bool) -> Json:
-        ids = iter(call_ids)
+    def visible(self, reply: Json, calls: Shown, *, unsigned: bool) -> Json:
+        shown_calls = iter(calls)
         content = []
         for block in _content(reply):
             if _is_call(block):
-                call_id = next(ids)
-                if call_id is not None:
-                    content.append({**block, "id": call_id})
+                if call := next(shown_calls):
+                    content.append(
+                        {**block, "id": call.id, "name": call.name, "input": call.arguments}
+                    )
             elif not (unsigned and is_thinking(block)):
                 content.append(block)
         shown = {**reply, "content": content}
@@ -122,22 +145,34 @@ class AnthropicSplice(Splice):
                 self._blocks[index]["input"] = json.loads(text)
         return {**self._message, "content": list(self._blocks.values())}
 
-    def end_round(self, call_ids: CallIds, reply: Json, *, final: bool) -> list[Json]:
+    def end_round(self, calls: Shown, reply: Json, *, final: bool) -> list[Json]:
         indexes = [index for index, block in self._blocks.items() if _is_call(block)]
-        ids = dict(zip(indexes, call_ids, strict=True))
+        shown = dict(zip(indexes, calls, strict=True))
         events = []
         for event in self._held:
-            index = event["index"]
-            if index in ids and ids[index] is None:
-                continue
-            if index in ids and "content_block" in event:
-                event = {**event, "content_block": {**event["content_block"], "id": ids[index]}}
-            events.append(self._placed(event))
+            if event["index"] not in shown:
+                events.append(self._placed(event))
+            elif call := shown[event["index"]]:
+                events += map(self._placed, self._call_events(event, call))
         if final:
             events += [self._with_totals(event, reply) for event in self._ending]
         if not events:
             return []
         return [*self.open(), *events]
+
+    def _call_events(self, event: Json, call: ToolCall) -> list[Json]:
+        """What the client gets for one event of a call. A relayed call's input is sent anew."""
+        is_relayed = call.name != self._blocks[event["index"]].get("name")
+        if "content_block" not in event:
+            return [] if is_relayed and "delta" in event else [event]
+        block = {**event["content_block"], "id": call.id, "name": call.name}
+        if not is_relayed:
+            return [{**event, "content_block": block}]
+        delta = {"type": "input_json_delta", "partial_json": call.arguments_json}
+        return [
+            {**event, "content_block": {**block, "input": {}}},
+            {"type": "content_block_delta", "index": event["index"], "delta": delta},
+        ]
 
     def _read_ending(self, event: Json) -> None:
         self._ending.append(event)

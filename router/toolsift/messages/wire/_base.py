@@ -7,12 +7,12 @@ from typing import Any
 
 from toolsift._json import Json, mapping, sequence
 from toolsift.messages._choice import function_name, read_choice
-from toolsift.messages._fields import as_dict, text_of
-from toolsift.messages._message import ToolCall
+from toolsift.messages._fields import as_dict, as_list, text_of
+from toolsift.messages._message import ToolCall, json_object
 from toolsift.messages.readers._dispatch import as_messages
 
-# For each function call of a reply, in order: the id that the client sees, or None to hide it.
-CallIds = Sequence[str | None]
+# For each function call of a reply, in order: the call that the client sees, or None to hide it.
+Shown = Sequence[ToolCall | None]
 Rename = Callable[[str], str]
 
 COUNTED_REQUEST = "generateContentRequest"
@@ -48,6 +48,24 @@ class Declaration:
     @property
     def is_deferred(self) -> bool:
         return bool(mapping(self.definition).get("defer_loading"))
+
+
+@dataclass(frozen=True)
+class Relaying:
+    """Which calls go through `call_tool`.
+
+    Attributes:
+        names: By namespace and name, what `call_tool` knows each of those tools as.
+    """
+
+    call_tool: str
+    names: Mapping[tuple[str, str], str]
+
+    def arguments_for(self, name: str, arguments: object, namespace: str = "") -> Json | None:
+        """The arguments of `call_tool` that stand for a call. None if it is not relayed."""
+        if (namespace, name) not in self.names:
+            return None
+        return {"name": self.names[namespace, name], "arguments": json_object(arguments)}
 
 
 class Splice(ABC):
@@ -89,7 +107,7 @@ class Splice(ABC):
         """The round's reply, or None if it broke off. `done` says that `[DONE]` was seen."""
 
     @abstractmethod
-    def end_round(self, call_ids: CallIds, reply: Json, *, final: bool) -> list[Json]:
+    def end_round(self, calls: Shown, reply: Json, *, final: bool) -> list[Json]:
         """The events that were held. `reply` is all that the client is to have seen so far."""
 
 
@@ -151,6 +169,14 @@ class Wire(ABC):
         """A message with other ids on its calls and results. It is the same object if none is."""
 
     @abstractmethod
+    def with_relayed_calls(self, message: Any, relaying: Relaying) -> Any:
+        """A message whose calls to some tools go through `call_tool`."""
+
+    @abstractmethod
+    def with_note(self, message: Any, note: str) -> Json | None:
+        """A user's message or a result, with more text at its end. None if it cannot take any."""
+
+    @abstractmethod
     def calls(self, reply: Json) -> list[ToolCall]:
         """The reply's function calls."""
 
@@ -167,7 +193,7 @@ class Wire(ABC):
         """The messages that put a reply, and an answer to each of its calls, in a history."""
 
     @abstractmethod
-    def visible(self, reply: Json, call_ids: CallIds, *, unsigned: bool) -> Json:
+    def visible(self, reply: Json, calls: Shown, *, unsigned: bool) -> Json:
         """What the client may see of a reply."""
 
     @abstractmethod
@@ -220,6 +246,16 @@ def _add_entries(entries: list[Any]) -> list[Any]:
         key = mapping(entry).get("modality", position)
         totals[key] = add_usage(totals.get(key), entry)
     return list(totals.values())
+
+
+def with_text(content: Any, text: str, part_type: str) -> Any:
+    """Content with more text. It joins the last part, so as to be within that one's cache mark."""
+    if content is None or isinstance(content, str):
+        return (content or "") + text
+    parts = [as_dict(part) for part in as_list(content)]
+    if parts and isinstance(parts[-1].get("text"), str):
+        return [*parts[:-1], {**parts[-1], "text": parts[-1]["text"] + text}]
+    return [*parts, {"type": part_type, "text": text}]
 
 
 def without(item: Mapping[str, Any], *keys: str) -> Json:

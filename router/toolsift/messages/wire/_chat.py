@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions, and the many servers that copy it."""
 
 import copy
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,16 @@ from toolsift.messages._message import ToolCall
 from toolsift.messages._reasoning import THINKING_FIELDS, is_signed
 from toolsift.messages._replies import Chat
 from toolsift.messages._stream import ChatStream
-from toolsift.messages.wire._base import Answer, CallIds, Rename, Splice, Wire, without
+from toolsift.messages.wire._base import (
+    Answer,
+    Relaying,
+    Rename,
+    Shown,
+    Splice,
+    Wire,
+    with_text,
+    without,
+)
 
 _BETWEEN_ROUNDS = "\n\n"
 
@@ -37,6 +47,22 @@ class ChatWire(Wire):
             calls.append({**as_dict(call), "id": call_id})
         return {**message, "tool_calls": calls}
 
+    def with_relayed_calls(self, message: Any, relaying: Relaying) -> Any:
+        message = as_dict(message)
+        calls = []
+        for call in map(as_dict, as_list(message.get("tool_calls"))):
+            function = mapping(call.get("function"))
+            name = text_field(function, "name")
+            if arguments := relaying.arguments_for(name, function.get("arguments")):
+                text = json.dumps(arguments, ensure_ascii=False)
+                call = {**call, "function": {"name": relaying.call_tool, "arguments": text}}
+            calls.append(call)
+        return {**message, "tool_calls": calls}
+
+    def with_note(self, message: Any, note: str) -> Json | None:
+        message = as_dict(message)
+        return {**message, "content": with_text(message.get("content"), note, "text")}
+
     def calls(self, reply: Json) -> list[ToolCall]:
         calls = []
         for call in filter(_is_function_call, _tool_calls(reply)):
@@ -62,17 +88,17 @@ class ChatWire(Wire):
             messages.append(Chat().answer(call, answer.text))
         return messages
 
-    def visible(self, reply: Json, call_ids: CallIds, *, unsigned: bool) -> Json:
+    def visible(self, reply: Json, calls: Shown, *, unsigned: bool) -> Json:
         if not _choice(reply):
             return reply
         message = without(_message(reply), "tool_calls")
         if unsigned and is_signed(message):
             message = without(message, *THINKING_FIELDS)
         choice = {**_choice(reply), "message": message}
-        calls = _visible_calls(_tool_calls(reply), call_ids)
-        if calls:
-            message["tool_calls"] = calls
-        elif call_ids:
+        kept = _visible_calls(_tool_calls(reply), calls)
+        if kept:
+            message["tool_calls"] = kept
+        elif calls:
             message["content"] = message.get("content") or ""
             if choice.get("finish_reason") == "tool_calls":
                 choice["finish_reason"] = "stop"
@@ -145,7 +171,7 @@ class ChatSplice(Splice):
             return None
         return self._stream.whole()
 
-    def end_round(self, call_ids: CallIds, reply: Json, *, final: bool) -> list[Json]:
+    def end_round(self, calls: Shown, reply: Json, *, final: bool) -> list[Json]:
         if not final:
             return []
         events = list(self.open())
@@ -195,15 +221,21 @@ def _is_function_call(call: Json) -> bool:
     return isinstance(call.get("function"), dict) and "custom" not in call
 
 
-def _visible_calls(calls: list[Json], call_ids: CallIds) -> list[Json]:
-    ids = iter(call_ids)
+def _visible_calls(written: list[Json], calls: Shown) -> list[Json]:
+    shown_calls = iter(calls)
     kept = []
-    for call in calls:
+    for call in written:
         if not _is_function_call(call):
             kept.append(without(call, "function"))
-        elif (call_id := next(ids)) is not None:
-            kept.append({**call, "id": call_id or call.get("id")})
+            continue
+        shown = next(shown_calls)
+        if shown is None:
+            continue
+        function = call["function"]
+        if shown.name != function.get("name"):
+            function = {"name": shown.name, "arguments": shown.arguments_json}
+        kept.append({**call, "id": shown.id or call.get("id"), "function": function})
     # Gemini signs only the first call of a reply, and refuses a first call with no signature.
-    if kept and "extra_content" in calls[0]:
-        kept[0] = {"extra_content": calls[0]["extra_content"], **kept[0]}
+    if kept and "extra_content" in written[0]:
+        kept[0] = {"extra_content": written[0]["extra_content"], **kept[0]}
     return kept

@@ -8,16 +8,18 @@ from toolsift.messages._fields import as_list, text_field, text_of
 from toolsift.messages._message import ToolCall
 from toolsift.messages.wire._base import (
     Answer,
-    CallIds,
     Declaration,
+    Relaying,
     Rename,
+    Shown,
     Splice,
     Wire,
     without,
 )
 
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
-_HOLDERS_OF_IDS = ("functionCall", "function_call", "functionResponse", "function_response")
+_CALLS = ("functionCall", "function_call")
+_RESPONSES = ("functionResponse", "function_response")
 
 
 class GeminiWire(Wire):
@@ -65,6 +67,22 @@ class GeminiWire(Wire):
             return message
         return {**message, "parts": parts}
 
+    def with_relayed_calls(self, message: Any, relaying: Relaying) -> Any:
+        parts = [_relayed_part(mapping(part), relaying) for part in as_list(message["parts"])]
+        return {**message, "parts": parts}
+
+    def with_note(self, message: Any, note: str) -> Json | None:
+        *earlier, last = as_list(message["parts"])
+        for key in _RESPONSES:
+            if key in last:
+                # A reply to calls must have just as many parts as there were calls.
+                response = {**mapping(last[key].get("response")), "note": note.strip()}
+                return {
+                    **message,
+                    "parts": [*earlier, {**last, key: {**last[key], "response": response}}],
+                }
+        return {**message, "parts": [*earlier, last, {"text": note}]}
+
     def calls(self, reply: Json) -> list[ToolCall]:
         calls = []
         for part in filter(_is_call, _parts(reply)):
@@ -84,10 +102,10 @@ class GeminiWire(Wire):
         said = [part for part in _parts(reply) if part != {"text": ""}]
         return [{"role": "model", "parts": said}, {"role": "user", "parts": results}]
 
-    def visible(self, reply: Json, call_ids: CallIds, *, unsigned: bool) -> Json:
-        if not call_ids:
+    def visible(self, reply: Json, calls: Shown, *, unsigned: bool) -> Json:
+        if not calls:
             return reply
-        return _with_parts(reply, _visible_parts(_parts(reply), call_ids))
+        return _with_parts(reply, _visible_parts(_parts(reply), calls))
 
     def join_content(self, earlier: Json, later: Json) -> Json:
         said = [part for part in _parts(earlier) if part != {"text": ""}]
@@ -128,8 +146,8 @@ class GeminiSplice(Splice):
             return None
         return _with_parts(self._last, self._parts)
 
-    def end_round(self, call_ids: CallIds, reply: Json, *, final: bool) -> list[Json]:
-        parts = _visible_parts(self._held_parts, call_ids)
+    def end_round(self, calls: Shown, reply: Json, *, final: bool) -> list[Json]:
+        parts = _visible_parts(self._held_parts, calls)
         if final:
             return [_with_parts(reply, parts)]
         if not text_of(parts):
@@ -173,15 +191,27 @@ def _with_id(call_or_response: Json, call_id: str) -> Json:
 
 
 def _part_with_id(part: Any, rename: Rename) -> Any:
-    for key in _HOLDERS_OF_IDS:
+    for key in (*_CALLS, *_RESPONSES):
         call_id = text_field(mapping(part).get(key), "id")
         if rename(call_id) != call_id:
             return {**part, key: _with_id(part[key], rename(call_id))}
     return part
 
 
-def _visible_parts(parts: list[Json], call_ids: CallIds) -> list[Json]:
-    ids = iter(call_ids)
+def _relayed_part(part: Json, relaying: Relaying) -> Json:
+    """A response carries the name of its call, so it changes too."""
+    for key in (*_CALLS, *_RESPONSES):
+        holder = mapping(part.get(key))
+        arguments = relaying.arguments_for(text_field(holder, "name"), holder.get("args"))
+        if arguments and key in _CALLS:
+            return {**part, key: {**holder, "name": relaying.call_tool, "args": arguments}}
+        if arguments:
+            return {**part, key: {**holder, "name": relaying.call_tool}}
+    return part
+
+
+def _visible_parts(parts: list[Json], calls: Shown) -> list[Json]:
+    shown_calls = iter(calls)
     shown = []
     # Only the first call of a reply is signed, and a first call with no signature is refused.
     signature: Json = {}
@@ -189,10 +219,9 @@ def _visible_parts(parts: list[Json], call_ids: CallIds) -> list[Json]:
         if not _is_call(part):
             shown.append(part)
             continue
-        call_id = next(ids)
-        if call_id is not None:
-            call = _with_id(part["functionCall"], call_id)
-            shown.append({**signature, **part, "functionCall": call})
+        if call := next(shown_calls):
+            written = {**part["functionCall"], "name": call.name, "args": call.arguments or {}}
+            shown.append({**signature, **part, "functionCall": _with_id(written, call.id)})
             signature = {}
         elif "thoughtSignature" in part:
             signature = {"thoughtSignature": part["thoughtSignature"]}

@@ -1,6 +1,7 @@
 """OpenAI's Responses."""
 
 import copy
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,11 +13,13 @@ from toolsift.messages._reasoning import is_signed
 from toolsift.messages._replies import Responses
 from toolsift.messages.wire._base import (
     Answer,
-    CallIds,
     Declaration,
+    Relaying,
     Rename,
+    Shown,
     Splice,
     Wire,
+    with_text,
     without,
 )
 
@@ -75,6 +78,23 @@ class ResponsesWire(Wire):
             return message
         return {**as_dict(message), "call_id": rename(call_id)}
 
+    def with_relayed_calls(self, message: Any, relaying: Relaying) -> Any:
+        item = as_dict(message)
+        arguments = relaying.arguments_for(
+            text_field(item, "name"), item.get("arguments"), text_field(item, "namespace")
+        )
+        if not (arguments and _is_call(item)):
+            return message
+        text = json.dumps(arguments, ensure_ascii=False)
+        return {**without(item, "namespace"), "name": relaying.call_tool, "arguments": text}
+
+    def with_note(self, message: Any, note: str) -> Json | None:
+        item = as_dict(message)
+        key = "content" if item.get("role") == "user" else "output"
+        if key not in item:
+            return None
+        return {**item, key: with_text(item[key], note, "input_text")}
+
     def calls(self, reply: Json) -> list[ToolCall]:
         calls = []
         for item in filter(_is_call, _output(reply)):
@@ -108,8 +128,8 @@ class ResponsesWire(Wire):
             items.append(Responses().answer(call, answer.text))
         return items
 
-    def visible(self, reply: Json, call_ids: CallIds, *, unsigned: bool) -> Json:
-        shown = _visible_items(_output(reply), call_ids, unsigned)
+    def visible(self, reply: Json, calls: Shown, *, unsigned: bool) -> Json:
+        shown = _visible_items(_output(reply), calls, unsigned)
         return {**reply, "output": list(shown.values())}
 
     def join_content(self, earlier: Json, later: Json) -> Json:
@@ -164,8 +184,8 @@ class ResponsesSplice(Splice):
         response = mapping(self._ending.get("response"))
         return {**response, "output": response.get("output") or list(self._items.values())}
 
-    def end_round(self, call_ids: CallIds, reply: Json, *, final: bool) -> list[Json]:
-        events = self._release(_visible_items(list(self._items.values()), call_ids, self._unsigned))
+    def end_round(self, calls: Shown, reply: Json, *, final: bool) -> list[Json]:
+        events = self._release(_visible_items(list(self._items.values()), calls, self._unsigned))
         if final:
             events += self.open()
             if self.first_id:
@@ -182,14 +202,15 @@ class ResponsesSplice(Splice):
             index = event["output_index"]
             if index in positions and positions[index] not in shown:
                 continue
-            if _is_call(mapping(event.get("item"))):
-                call_id = shown[positions[index]]["call_id"]
-                event = {**event, "item": {**event["item"], "call_id": call_id}}
+            passed = [event]
+            if _is_call(self._items.get(index, {})):
+                passed = _call_events(event, self._items[index], shown[positions[index]])
             if index not in self._places:
                 self._places[index] = self._items_passed
                 self._items_passed += 1
             events += self.open()
-            events.append(self._numbered({**event, "output_index": self._places[index]}))
+            for each in passed:
+                events.append(self._numbered({**each, "output_index": self._places[index]}))
         self._held = []
         return events
 
@@ -198,20 +219,51 @@ class ResponsesSplice(Splice):
         return {**event, "sequence_number": self._events_passed - 1}
 
 
-def _visible_items(items: list[Json], call_ids: CallIds, unsigned: bool) -> dict[int, Json]:
-    ids = iter(call_ids)
+def _visible_items(items: list[Json], calls: Shown, unsigned: bool) -> dict[int, Json]:
+    shown_calls = iter(calls)
     shown = {}
     for position, item in enumerate(items):
         if _is_call(item):
-            call_id = next(ids, None)
-            if call_id is not None:
-                shown[position] = {**item, "call_id": call_id}
+            if call := next(shown_calls, None):
+                shown[position] = _item_for(item, call)
         elif not (unsigned and is_signed(item)):
             shown[position] = item
     # Reasoning that led only to hidden calls goes with them.
-    while None in call_ids and shown and shown[max(shown)].get("type") == "reasoning":
+    while None in calls and shown and shown[max(shown)].get("type") == "reasoning":
         del shown[max(shown)]
     return shown
+
+
+def _item_for(item: Json, call: ToolCall) -> Json:
+    item = {**item, "call_id": call.id}
+    if call.name != item.get("name"):
+        item |= {"name": call.name, "arguments": call.arguments_json}
+    if call.namespace:
+        item["namespace"] = call.namespace
+    return item
+
+
+def _call_events(event: Json, written: Json, shown: Json) -> list[Json]:
+    """What the client gets for one event of a call. A relayed call's arguments are sent anew."""
+    if shown.get("name") == written.get("name"):
+        if "item" in event:
+            return [{**event, "item": {**event["item"], "call_id": shown["call_id"]}}]
+        return [event]
+    kind = str(event.get("type"))
+    if kind == "response.output_item.added":
+        opened = {**shown, "arguments": "", "status": "in_progress"}
+        delta = {
+            "type": "response.function_call_arguments.delta",
+            "output_index": event["output_index"],
+            "item_id": shown.get("id"),
+            "delta": shown["arguments"],
+        }
+        return [{**event, "item": opened}, delta]
+    if "item" in event:
+        return [{**event, "item": shown}]
+    if kind.endswith(".done"):
+        return [{**event, "name": shown["name"], "arguments": shown["arguments"]}]
+    return []
 
 
 def _output(reply: Json) -> list[Json]:

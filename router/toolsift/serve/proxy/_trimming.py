@@ -111,6 +111,7 @@ class Trimming:
             routers=_ReadyRouters(build=build),
             whole_up_to=self._options.whole_up_to,
             deferred_loading=self._options.deferred_loading,
+            relay=self._options.relay,
             k=self._options.k,
             budget=self._options.budget,
         )
