@@ -3,12 +3,17 @@
 from dataclasses import dataclass
 
 from toolsift._json import Json, mapping, sequence
-from toolsift.messages._fields import as_dict
+from toolsift.messages._fields import as_dict, text_field
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`names` is the one function that is forced, or the functions of a subset, whose other tools are `native`."""
+    """What the model may or must call.
+
+    Attributes:
+        names: The one function that is forced, or the functions of a subset.
+        native: The provider's own tools that are forced, or in the subset.
+    """
 
     mode: str
     names: tuple[str, ...] = ()
@@ -17,7 +22,7 @@ class Choice:
 
 
 def read_choice(given: object) -> Choice:
-    """A choice of one of the provider's own tools is read as `required`, with that choice in `native`."""
+    """A choice of one of the provider's own tools is read as `required`."""
     if given is None or isinstance(given, str):
         return Choice(given or "auto")
     choice = as_dict(given)
@@ -25,21 +30,23 @@ def read_choice(given: object) -> Choice:
     if kind == "allowed_tools":
         subset = mapping(choice.get("allowed_tools")) or choice
         tools = [as_dict(tool) for tool in sequence(subset.get("tools"))]
-        names = tuple(name for tool in tools if (name := function_name(tool)))
+        names = tuple(filter(None, map(function_name, tools)))
         native = tuple(tool for tool in tools if not function_name(tool))
-        return Choice(str(subset.get("mode", "auto")), names, True, native)
+        return Choice(str(subset.get("mode", "auto")), names, subset=True, native=native)
     if name := function_name(choice):
         return Choice("required", (name,))
-    if kind in ("auto", "none", "any"):
-        return Choice("required" if kind == "any" else kind)
+    if kind == "any":
+        return Choice("required")
+    if kind in ("auto", "none"):
+        return Choice(kind)
     return Choice("required", native=(choice,))
 
 
 def function_name(item: Json) -> str:
     """The name in a function tool or in a choice of one. Nothing for any other kind of tool."""
-    if item.get("type") in ("function", "tool") or (
-        item.get("type") in (None, "custom") and "input_schema" in item
-    ):
-        name = (mapping(item.get("function")) or item).get("name")
-        return name if isinstance(name, str) else ""
-    return ""
+    kind = item.get("type")
+    # OpenAI's "custom" tools take free text, and Anthropic's are functions.
+    is_anthropic_function = kind in (None, "custom") and "input_schema" in item
+    if kind not in ("function", "tool") and not is_anthropic_function:
+        return ""
+    return text_field(mapping(item.get("function")) or item, "name")

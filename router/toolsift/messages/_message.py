@@ -20,7 +20,7 @@ _OWN_TOOL = re.compile(f"(?:{OWN_TOOL_PREFIX})*({SEARCH_TOOL}|{CALL_TOOL})")
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
-    """A call as the model wrote it. `arguments` is JSON text or a value, as the provider gave it."""
+    """A call as the model wrote it. `arguments` is JSON text or a value, as it came."""
 
     id: str
     name: str
@@ -42,7 +42,7 @@ class ToolCall:
         return self._own_tool(catalog_names) == CALL_TOOL
 
     def target(self, catalog_names: Container[str]) -> str:
-        """The name of the tool that runs, be it directly or through `call_tool`. A search has none."""
+        """The name of the tool that runs, directly or through `call_tool`. A search has none."""
         own_tool = self._own_tool(catalog_names)
         if own_tool is None:
             return self.name

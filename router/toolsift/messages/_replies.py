@@ -23,10 +23,9 @@ class Usage:
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
-            *(
-                mine + theirs
-                for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
-            )
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
         )
 
 
@@ -52,12 +51,16 @@ class Reply:
 
 
 class Chat:
-    provider, history, text_part = "openai", "messages", "text"
+    provider = "openai"
+    history = "messages"
+    text_part = "text"
     stream = ChatStream
 
     def create(self, client: Any, request: Json) -> Any:
-        usage = {"stream_options": {"include_usage": True}} if request.get("stream") else {}
-        return client.chat.completions.create(**(usage | request))
+        if request.get("stream"):
+            # A stream reports its usage only if it is asked to.
+            request = {"stream_options": {"include_usage": True}, **request}
+        return client.chat.completions.create(**request)
 
     def nest(self, kind: str, **fields: Any) -> Json:
         return {"type": kind, kind: fields}
@@ -73,8 +76,11 @@ class Chat:
         calls: list[Asked] = []
         for call in written:
             calls.append(_asked(call, "id", mapping(call.get("function")), calls))
-        if written or message.get("content") is None:
-            message |= {"tool_calls": written} if written else {"content": ""}
+        if written:
+            message["tool_calls"] = written
+        elif message.get("content") is None:
+            # A message with neither content nor calls is refused in a history.
+            message["content"] = ""
         return Reply(
             items=[message],
             calls=calls,
@@ -88,7 +94,9 @@ class Chat:
 
 
 class Responses:
-    provider, history, text_part = "responses", "input", "input_text"
+    provider = "responses"
+    history = "input"
+    text_part = "input_text"
     stream = ResponsesStream
 
     def create(self, client: Any, request: Json) -> Any:
@@ -99,9 +107,8 @@ class Responses:
 
     def read(self, body: Json) -> Reply:
         if body.get("error") or body.get("status") not in (None, "completed", "incomplete"):
-            raise AgentError(
-                f"the response is {body.get('status')}: {mapping(body.get('error')).get('message')!s:.300}"
-            )
+            reason = mapping(body.get("error")).get("message")
+            raise AgentError(f"the response is {body.get('status')}: {reason!s:.300}")
         items = []
         for item in body["output"]:
             # The API writes `created_by`, and refuses to read it.
@@ -143,7 +150,10 @@ def write_choice(api: Api, choice: Choice) -> object:
     functions = [api.nest("function", name=name) for name in choice.names]
     if choice.subset:
         return api.nest("allowed_tools", mode=choice.mode, tools=[*functions, *choice.native])
-    return next(iter((*functions, *choice.native)), choice.mode)
+    forced = [*functions, *choice.native]
+    if forced:
+        return forced[0]
+    return choice.mode
 
 
 def _asked(call: Json, id_key: str, function: Json, earlier: list[Asked]) -> Asked:
@@ -152,24 +162,31 @@ def _asked(call: Json, id_key: str, function: Json, earlier: list[Asked]) -> Ask
         call[id_key] = f"call_{secrets.token_hex(8)}"
     given = function.get("arguments")
     text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
-    function["arguments"] = (
-        text if is_whole(text) else "{}"
-    )  # llama.cpp and vLLM parse the history's arguments.
+    # llama.cpp and vLLM parse the history's arguments.
+    function["arguments"] = text if is_whole(text) else "{}"
     name = str(function.get("name") or "")
     function["name"] = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
     return Asked(call[id_key], name, given)
 
 
 def _said(messages: list[Json]) -> str:
-    holders = (
-        each for message in messages for each in (message, *sequence(message.get("content")))
-    )
-    return "\n".join(filter(None, (text_of(each.get("content")) for each in messages))) or "".join(
-        each.get("refusal") or "" for each in holders
-    )
+    """The messages' text, or else their refusal."""
+    texts = [text_of(message.get("content")) for message in messages]
+    if any(texts):
+        return "\n".join(filter(None, texts))
+    refusal = ""
+    for message in messages:
+        # Chat has it on the message, and Responses in a part.
+        for holder in (message, *sequence(message.get("content"))):
+            refusal += holder.get("refusal") or ""
+    return refusal
 
 
-def _usage(body: Json, read: str, written: str) -> Usage:
+def _usage(body: Json, input_word: str, output_word: str) -> Usage:
     usage = mapping(body.get("usage"))
-    cached = mapping(usage.get(f"{read}_tokens_details")).get("cached_tokens")
-    return Usage(usage.get(f"{read}_tokens") or 0, usage.get(f"{written}_tokens") or 0, cached or 0)
+    details = mapping(usage.get(f"{input_word}_tokens_details"))
+    return Usage(
+        input_tokens=usage.get(f"{input_word}_tokens") or 0,
+        output_tokens=usage.get(f"{output_word}_tokens") or 0,
+        cached_tokens=details.get("cached_tokens") or 0,
+    )

@@ -1,6 +1,7 @@
 """The tools that one caller may use, in one state of a router."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +17,8 @@ from toolsift.ranking import Options, Router, Selection
 T = TypeVar("T")
 
 _REMEMBERED_SELECTIONS = 4_096
+_REMEMBERED_BYTES = 16 * 2**20
+_BYTES_OF_A_PICK = 400
 
 
 # Each state of a router has its own Exporter, so an update drops what was selected before it.
@@ -79,7 +82,7 @@ class ToolAccess:
         return self.cached(key, lambda: self.ranked(request, count).tools)
 
     def cached(self, key: bytes, make: Callable[[], T]) -> T:
-        """What `make` gave for this key, under the same state of the router and the same options."""
+        """What `make` gave for this key, under the same options and state of the router."""
         value: T | None = self._cache.get(key + self._options_key)
         if value is None:
             value = make()
@@ -88,7 +91,10 @@ class ToolAccess:
 
     @cached_property
     def _cache(self) -> LRUCache[bytes, Any]:
-        return _caches.setdefault(self.exporter, LRUCache(_REMEMBERED_SELECTIONS))
+        return _caches.setdefault(
+            self.exporter,
+            LRUCache(_REMEMBERED_SELECTIONS, max_bytes=_REMEMBERED_BYTES, size_of=_size_of),
+        )
 
     @cached_property
     def _options_key(self) -> bytes:
@@ -97,6 +103,11 @@ class ToolAccess:
         if allowed is not None:
             digest.update(allowed.tobytes())
         return digest.digest()[:16]
+
+
+def _size_of(value: object) -> int:
+    """Tools are the catalog's own, so only the picks and the references to tools count."""
+    return sys.getsizeof(value) + _BYTES_OF_A_PICK * len(getattr(value, "wanted", ()))
 
 
 def fingerprint(text: str) -> bytes:

@@ -6,8 +6,9 @@ from typing import Any
 
 from toolsift._json import mapping
 from toolsift.catalog import Catalog, Tool, ToolFilter
-from toolsift.messages import CALL_TOOL, OWN_TOOL_PREFIX, SEARCH_TOOL, Declaration, Wire
+from toolsift.messages import CALL_TOOL, SEARCH_TOOL, Declaration, Wire
 from toolsift.ranking import Options
+from toolsift.toolset._search import free_name
 
 # Coding hosts give this prefix to the tools of MCP servers, and none to their own.
 _MCP_PREFIX = "mcp_"
@@ -47,8 +48,8 @@ class Declared:
         self.fixed = _permitted([each for each in self.all if each not in ranked], options)
 
         taken = {_any_name(each) for each in self.all}
-        self.search_name = _free_name(SEARCH_TOOL, taken)
-        self.call_name = _free_name(CALL_TOOL, taken)
+        self.search_name = free_name(SEARCH_TOOL, taken.__contains__)
+        self.call_name = free_name(CALL_TOOL, taken.__contains__)
 
     def to_index(self, examples_of: ExamplesOf | None = None) -> list[Any]:
         """The ranked functions, as a Router takes them."""
@@ -75,12 +76,6 @@ def catalog_of(functions: Iterable[Declaration]) -> Catalog:
 
 def is_provider_search(declaration: Declaration) -> bool:
     return str(mapping(declaration.definition).get("type")).startswith("tool_search")
-
-
-def _free_name(name: str, taken: set[str]) -> str:
-    while name in taken:
-        name = OWN_TOOL_PREFIX + name
-    return name
 
 
 def _undeferred(declarations: list[Declaration]) -> list[Declaration]:

@@ -99,7 +99,7 @@ class Recovery:
 
     @property
     def shown_id(self) -> str:
-        """The id that a Responses client has for the reply. A stream keeps the one it opens with."""
+        """The reply's id as a Responses client has it. A stream keeps the one it opens with."""
         return self._splice.first_id or str((self.reply or {}).get("id") or "")
 
     def read(self, reply: Json) -> Json | None:

@@ -7,13 +7,13 @@ from toolsift._errors import EncoderError, ToolError
 from toolsift._json import mapping
 from toolsift._text import words_of
 from toolsift.catalog import Tool
-from toolsift.execution import check_arguments, invalid, read_arguments
+from toolsift.execution import check_arguments, read_arguments
 from toolsift.messages import Answer, ToolCall
 from toolsift.toolset._late_tools import Loading
 from toolsift.toolset._marks import Mark, code_of
 from toolsift.toolset._offer import Offer, Round, describe
 from toolsift.toolset._outline import compact, search_result
-from toolsift.toolset._search import ToolSearch
+from toolsift.toolset._search import ToolSearch, read_relayed
 
 MAX_ROUNDS = 4
 _NEAR_NAMES = 3
@@ -161,13 +161,7 @@ class Rounds:
 
     def _unwrapped(self, call: ToolCall) -> ToolCall:
         """The call inside a call to `call_tool`."""
-        given = read_arguments(call.arguments)
-        name = given.get("name")
-        if not isinstance(name, str) or given.keys() - {"name", "arguments"}:
-            raise invalid(
-                [f'{call.name} takes {{"name": "...", "arguments": {{...}}}} and no more']
-            )
-        arguments = read_arguments(given.get("arguments"))
+        name, arguments = read_relayed(call.name, call.arguments)
         tool = self.offer.access.find(name)
         if tool is None:
             return ToolCall(call.id, name, arguments)

@@ -1,46 +1,52 @@
 """The fixed pair of tools through which a model finds and calls any other."""
 
 import difflib
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from textwrap import shorten
 from typing import Any
 
 from toolsift._errors import ToolError
 from toolsift._json import Json
-from toolsift._text import words_of
 from toolsift.catalog import Rules, Tool
 from toolsift.execution import check_arguments, invalid, read_arguments
 from toolsift.messages import CALL_TOOL, OWN_TOOL_PREFIX, SEARCH_TOOL, RequestLike
 from toolsift.ranking import Router
 from toolsift.toolset._access import ToolAccess
 from toolsift.toolset._finding import SearchResult, find_tools
+from toolsift.toolset._summary import summary_of
 
-_FOUND, _MOST_FOUND = 5, 10
+_FOUND_BY_DEFAULT = 5
+_MOST_FOUND = 10
 _LONGEST_QUERY = 2_000
-_LISTED = 250  # Characters of sources, and as many of topics.
-_NOT_TOPICS = frozenset(
-    """add all and api batch by cancel check create delete edit fetch find for from get has info into list make new
-    patch post put query read remove replace run search send set show start stop the tool tools update upsert view
-    watch with write""".split()  # noqa: SIM905 - As a list, this would take a line for each word.
-)
+
+
+def free_name(name: str, is_taken: Callable[[str], object]) -> str:
+    """One of toolsift's own names, with a prefix if the user has a tool of that name."""
+    while is_taken(name):
+        name = OWN_TOOL_PREFIX + name
+    return name
 
 
 def pair_names(access: ToolAccess) -> tuple[str, str]:
-    """`search_tools` and `call_tool`, each with a prefix if the catalog has a tool of that name."""
+    """The names of `search_tools` and `call_tool` beside this catalog."""
+    is_taken = access.catalog.matching
+    return free_name(SEARCH_TOOL, is_taken), free_name(CALL_TOOL, is_taken)
 
-    def free(name: str) -> str:
-        return free(OWN_TOOL_PREFIX + name) if access.catalog.matching(name) else name
 
-    return free(SEARCH_TOOL), free(CALL_TOOL)
+def read_relayed(call_name: str, arguments: object) -> tuple[str, Json]:
+    """The name and the arguments inside a call to `call_tool`."""
+    values = read_arguments(arguments)
+    if not isinstance(values.get("name"), str) or values.keys() - {"name", "arguments"}:
+        form = '{"name": "a tool\'s name", "arguments": {...}}'
+        raise invalid([f"{call_name} takes {form} and no more"])
+    return values["name"], read_arguments(values.get("arguments"))
 
 
 class ToolSearch:
-    """`search_tools` and `call_tool` over a router as it is now. It costs little, so make one for each request.
+    """`search_tools` and `call_tool` over a router as it is now. Make one for each request.
 
-    A tool outside `allow` and `deny` is never summarized, found, suggested or resolved. A model's mistake raises
-    a ToolError, whose `to_dict()` is the answer to give it.
+    A tool outside `allow` and `deny` is never summarized, found, suggested or resolved. A model's
+    mistake raises a ToolError, whose `to_dict()` is the answer to give it.
 
     Args:
         provider: Whose form of names and schemas the model sees.
@@ -56,11 +62,10 @@ class ToolSearch:
         deny: Rules = None,
         context: RequestLike = (),
     ) -> None:
-        self._access = (
-            router
-            if isinstance(router, ToolAccess)
-            else ToolAccess(router, {"allow": allow, "deny": deny})
-        )
+        if isinstance(router, ToolAccess):
+            self._access = router
+        else:
+            self._access = ToolAccess(router, {"allow": allow, "deny": deny})
         self._provider = provider
         self._context = context
         self.search_name, self.call_name = pair_names(self._access)
@@ -77,8 +82,8 @@ class ToolSearch:
         return Tool(
             name=self.search_name,
             description=(
-                "Find more tools. Use it when none of the tools that you have fits, before saying that you cannot "
-                f"do something. {self._access.cached(b'summary', lambda: _summary(self._access.tools))}"
+                "Find more tools. Use it when none of the tools that you have fits, "
+                f"before saying that you cannot do something. {self._summary}"
             ),
             parameters={
                 "type": "object",
@@ -97,7 +102,10 @@ class ToolSearch:
         }
         return Tool(
             name=self.call_name,
-            description=f"Call a tool that {self.search_name} or the conversation defined, and that your list lacks.",
+            description=(
+                f"Call a tool that {self.search_name} or the conversation defined, "
+                "and that your list lacks."
+            ),
             parameters={
                 "type": "object",
                 "properties": {"name": {"type": "string"}, "arguments": arguments},
@@ -122,7 +130,8 @@ class ToolSearch:
         query = values["query"].strip()
         if not query:
             raise invalid(["query: it is empty"])
-        return find_tools(self._access, query, int(values.get("limit", _FOUND)), self._context)
+        count = int(values.get("limit", _FOUND_BY_DEFAULT))
+        return find_tools(self._access, query, count, self._context)
 
     def find(self, query: str, count: int) -> list[Tool]:
         """Every tool that a query names, and then the best others, up to `count`."""
@@ -131,71 +140,41 @@ class ToolSearch:
     @property
     def poor_fit_note(self) -> str:
         """What to tell the model beside a result in which nothing fits well."""
-        summary = self._access.cached(b"summary", lambda: _summary(self._access.tools))
-        return f"No tool fits this search well; any that are listed are only the nearest. {summary}"
+        verdict = "No tool fits this search well; any that are listed are only the nearest."
+        return f"{verdict} {self._summary}"
 
     def describe(self, tools: Iterable[Tool]) -> list[Json]:
-        """The name, description and parameters of each tool. A search's result is `{"tools": describe(found)}`."""
+        """The name, description and parameters of each tool, as a search's result lists them."""
         described = []
         for definition in self.definitions(tools):
             body = definition.get("function", definition)
-            schema = (
-                body.get("parameters") or body.get("inputSchema") or body.get("input_schema") or {}
-            )
-            described.append(
-                {
-                    "name": body["name"],
-                    "description": body.get("description", ""),
-                    "parameters": schema,
-                }
-            )
+            schema = body.get("parameters") or body.get("inputSchema") or body.get("input_schema")
+            about = {"name": body["name"], "description": body.get("description", "")}
+            described.append({**about, "parameters": schema or {}})
         return described
 
     def unwrap(self, arguments: object) -> tuple[Tool, Json]:
         """The real tool and arguments in a call to `call_tool`. See `resolve`."""
-        values = read_arguments(arguments)
-        if not isinstance(values.get("name"), str) or values.keys() - {"name", "arguments"}:
-            raise invalid(
-                [
-                    f'{self.call_name} takes {{"name": "a tool\'s name", "arguments": {{...}}}} and no more'
-                ]
-            )
-        return self.resolve(values["name"], values.get("arguments"))
+        return self.resolve(*read_relayed(self.call_name, arguments))
 
     def resolve(self, name: str, arguments: object) -> tuple[Tool, Json]:
-        """The tool that a model called, and its arguments under their own names, for `check_arguments`."""
+        """The tool that a model called, and its unchecked arguments under their own names."""
         if not self._access.find(name):
-            names = [
-                self._access.exporter.name(tool, self._provider) for tool in self._access.tools
-            ]
-            near = difflib.get_close_matches(name[:200], names, n=3)
-            details: dict[str, Any] = {"did_you_mean": near} if near else {}
-            fix = "Call one of the tools that you were given, by its exact name."
-            raise ToolError(
-                f"There is no tool named {name!r:.200}.", code="unknown_tool", fix=fix, **details
-            )
+            raise self._unknown(name)
         return self._access.exporter.resolve(self._provider, name, read_arguments(arguments))
 
+    def _unknown(self, name: str) -> ToolError:
+        names = [self._access.exporter.name(tool, self._provider) for tool in self._access.tools]
+        details: dict[str, Any] = {}
+        if near := difflib.get_close_matches(name[:200], names, n=3):
+            details["did_you_mean"] = near
+        return ToolError(
+            f"There is no tool named {name!r:.200}.",
+            code="unknown_tool",
+            fix="Call one of the tools that you were given, by its exact name.",
+            **details,
+        )
 
-def _summary(tools: list[Tool]) -> str:
-    sources = Counter(tool.source for tool in tools if tool.source)
-    words = Counter(
-        word
-        for tool in tools
-        for word in dict.fromkeys(words_of(" ".join((*tool.tags, tool.original_name))).split())
-        if word not in _NOT_TOPICS and (len(word) > 2 or not word.isascii()) and len(word) < 25
-    )
-    for plural in [word for word in words if word.endswith("s") and word[:-1] in words]:
-        words[plural[:-1]] += words.pop(plural)
-    summary = (
-        f"There are {len(tools):,}{f', from {_commonest(sources)}' if len(sources) > 1 else ''}."
-    )
-    return f"{summary} They cover: {_commonest(words)}." if words else summary
-
-
-def _commonest(counts: Counter[str]) -> str:
-    return shorten(
-        ", ".join(f"{word:.40}" for word, _ in counts.most_common(_LISTED)),
-        _LISTED,
-        placeholder=" more",
-    )
+    @property
+    def _summary(self) -> str:
+        return self._access.cached(b"summary", lambda: summary_of(self._access.tools))
