@@ -29,6 +29,21 @@ BODY = {
         "multipart/form-data": {"schema": PET, "encoding": {"id": {"contentType": "text/plain"}}}
     }
 }
+DISCOVERED = {
+    "id": "pets.add",
+    "httpMethod": "POST",
+    "path": "v1/{+owner}",
+    "parameters": {"owner": {"type": "string", "location": "path", "repeated": True}},
+    "request": {"$ref": "Pet"},
+    "scopes": ["write"],
+}
+SAVED = {
+    "method": "POST",
+    "auth": {"type": "apikey", "apikey": [{"key": "key", "value": "K"}]},
+    "header": [{"key": "X-Version", "value": "1"}],
+    "url": {"path": [":id"], "query": [{"key": "q", "value": "a"}], "variable": [{"key": "id"}]},
+    "body": {"mode": "raw", "raw": '{"a": [{{b}}]}', "options": {"raw": {"language": "json"}}},
+}
 SEEDS = {
     "providers": [
         {
@@ -72,6 +87,16 @@ SEEDS = {
             "arguments": [{"name": "a", "type": "string", "optional": True}],
             "_meta": {"toolsift": {}},
         },
+    ],
+    "others": [
+        {"toolConfig": {"tools": [{"toolSpec": {"name": "a", "inputSchema": {"json": SCHEMA}}}]}},
+        {"one": {"tools": [{"name": "b", "inputSchema": {}}]}, "two": {"tools": {"b": {}}}},
+        {
+            "kind": "discovery#restDescription",
+            "schemas": {"Pet": {"properties": {"id": {"type": "integer", "default": "1"}}}},
+            "resources": {"pets": {"methods": {"add": DISCOVERED}}},
+        },
+        {"info": {}, "item": [{"name": "Pets", "item": [{"name": "Add", "request": SAVED}]}]},
     ],
     "openapi": [
         {

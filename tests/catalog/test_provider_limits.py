@@ -83,3 +83,10 @@ def test_a_whole_catalog_exports_at_any_size_but_one_request_has_a_limit():
     assert len(Exporter(catalog).export(catalog, "openai")) == 192
     with pytest.raises(CatalogError, match="takes 128 tools a request, not 192"):
         check_tool_count(len(catalog), "openai")
+
+
+def test_a_get_that_acts_is_not_exported_as_read_only():
+    paths = {f"/{name}": {"get": {"operationId": name}} for name in ("apps_list", "apps_uninstall")}
+    catalog = Catalog({"openapi": "3.0.0", "paths": paths})
+    hints = [tool["annotations"] for tool in Exporter(catalog).export(catalog, "mcp")]
+    assert hints == [{"readOnlyHint": True}, {}]

@@ -139,7 +139,7 @@ def test_gemini_cli(save, name):
 
 @pytest.mark.parametrize("key", ["disabledTools", "excludeTools", "disabled_tools"])
 def test_a_list_of_disabled_tools_is_honoured_or_its_server_is_left_out(save, caplog, key):
-    servers = {"listed": {"command": "x", key: ["wipe"]}, "text": {"command": "x", key: "wipe"}}
+    servers = {"listed": {"command": "x", key: [" Ｗipe."]}, "text": {"command": "x", key: "wipe"}}
     [server] = read_mcp_configs([save("mcp.json", {"mcpServers": servers})])
     assert (server.name, offered(server)) == ("listed", ["read", "write"])
     assert f"{key} must be a list" in caplog.text

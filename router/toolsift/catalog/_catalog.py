@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 
 from toolsift._errors import CatalogError
 from toolsift.catalog._names import SEPARATORS, NameIndex, UnknownToolError
@@ -21,18 +22,25 @@ class Catalog:
         tools: Tool dicts in any provider's format, SDK objects, functions, Pydantic models, Tools
             and Catalogs, or a whole parsed document, such as an OpenAPI description.
         source: The source of those that have none yet.
+
+    Attributes:
+        referenced_files: The files that `load` reached through OpenAPI `$ref`s, for a caller
+            that watches for changes.
     """
 
     def __init__(self, tools: object = (), *, source: str = "") -> None:
         self._index = NameIndex()
         self._notes: tuple[Note, ...] = ()
+        self.referenced_files: frozenset[Path] = frozenset()
         self._add(read_object(tools, source), replace=False)
 
     @classmethod
     def load(cls, *paths: str | os.PathLike[str]) -> "Catalog":
         """Read JSON, JSON Lines and YAML files, and folders of them. Each file is a source."""
+        items, parts = read_files(sources_of(paths))
         catalog = cls()
-        catalog._add(read_files(sources_of(paths)), replace=False)
+        catalog._add(items, replace=False)
+        catalog.referenced_files = frozenset(parts)
         return catalog
 
     def __len__(self) -> int:

@@ -36,7 +36,7 @@ def has_wildcard(text: str) -> bool:
 def folded(text: str) -> str:
     """The same for `deleteUser`, `DELETE_USER` and `delete user`."""
     lower = _lower(text)
-    return _JOINERS.sub("", lower) or lower
+    return _JOINERS.sub("", lower) or lower.strip()
 
 
 def _lower(text: str) -> str:

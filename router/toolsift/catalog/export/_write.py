@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 
 from toolsift._json import Json, mapping, sequence
+from toolsift.catalog._effects import Effect, effect_of
 from toolsift.catalog._tool import Tool
 from toolsift.catalog.export._adapt import adapt
 from toolsift.catalog.export._arguments import map_arguments
@@ -66,7 +67,7 @@ def write(tool: Tool, name: str, rules: Provider, strict: bool | None) -> Writte
         examples = sequence(body["input_examples"])
         body["input_examples"] = [map_arguments(original, each, renames) for each in examples]
     if rules.id == "mcp" and not _states(body.get("annotations"), tool):
-        body["annotations"] = dict(tool.annotations)
+        body["annotations"] = _annotations(tool)
 
     if fitted:
         body["strict"] = True
@@ -109,6 +110,14 @@ def _set_schema(body: Json, tool: Tool, schema: Json, rules: Provider) -> None:
         body["parameters"] = schema
     else:
         body[rules.schema_key] = schema
+
+
+def _annotations(tool: Tool) -> Json:
+    annotations = dict(tool.annotations)
+    # An operation has this hint for being a GET, and a host would run it unasked on that word.
+    if tool.format == "openapi" and effect_of(tool) is not Effect.READS:
+        annotations.pop("readOnlyHint", None)
+    return annotations
 
 
 def _states(annotations: object, tool: Tool) -> bool:

@@ -33,9 +33,18 @@ class _File:
         return any(isinstance(item, Tool) for item in self.items)
 
 
-def read_files(sources: Mapping[Path, str]) -> list[Tool | Note]:
-    """The tools and notes of these files, each of which is given with its source's name."""
-    files = _without_parts([_read(path, source) for path, source in sources.items()])
+def read_files(sources: Mapping[Path, str]) -> tuple[list[Tool | Note], set[Path]]:
+    """The tools and notes of these files, and the parts of any split documents among them.
+
+    Args:
+        sources: The name of each file's source.
+    """
+    files = [_read(path, source) for path, source in sources.items()]
+    parts: set[Path] = set()
+    for file in files:
+        parts |= file.parts
+    if parts:
+        files = _without_parts(files, parts)
     for file in files:
         if file.error:
             raise file.error
@@ -47,7 +56,7 @@ def read_files(sources: Mapping[Path, str]) -> list[Tool | Note]:
         found += file.items
         if not file.has_tools:
             found.append(Note(source=file.source, tool="", message=f"{file.path} holds no tools."))
-    return found
+    return found, parts
 
 
 def _read(path: Path, source: str) -> _File:
@@ -72,13 +81,8 @@ def _read(path: Path, source: str) -> _File:
     return file
 
 
-def _without_parts(files: list[_File]) -> list[_File]:
+def _without_parts(files: list[_File], parts: set[Path]) -> list[_File]:
     """Leave out what was read already as a part of an OpenAPI document in the same folder."""
-    parts: set[Path] = set()
-    for file in files:
-        parts |= file.parts
-    if not parts:
-        return files
     kept = []
     for file in files:
         # One API may borrow the schemas of another, which still has tools of its own.

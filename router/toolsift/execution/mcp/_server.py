@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from fnmatch import fnmatchcase
 
 from toolsift._errors import McpError
+from toolsift.catalog import folded
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,11 @@ class McpServer:
         """Whether `include_tools` and `exclude_tools` let a tool be used."""
         if self.include_tools is not None and tool_name not in self.include_tools:
             return False
-        folded_name = tool_name.casefold()
         for excluded in self.exclude_tools:
-            if fnmatchcase(folded_name, excluded.strip().casefold()) or excluded == tool_name:
+            # As in a deny rule, a slip of case or punctuation does not turn a tool back on.
+            if folded(excluded) == folded(tool_name):
+                return False
+            if fnmatchcase(tool_name.casefold(), excluded.strip().casefold()):
                 return False
         return True
 

@@ -33,12 +33,15 @@ class Files:
     examples: Path | None = field(default=None, kw_only=True)
     shared_examples: bool = field(default=False, kw_only=True)
     on_load: Callable[[Catalog], object] | None = field(default=None, kw_only=True)
+    # The parts of split OpenAPI documents, which are known only once those have been read.
+    _parts: set[Path] = field(default_factory=set, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "paths", several(self.paths))
 
     def load(self, previous: Loaded) -> Loaded:
         catalog = Catalog.load(*self.paths)
+        self._parts.update(catalog.referenced_files)
         if self.on_load:
             self.on_load(catalog)
         # A Router works a tool out again unless it is the same object.
@@ -56,6 +59,7 @@ class Files:
             paths = list(sources_of(self.paths))
         except CatalogError as error:
             return str(error)
+        paths += sorted(self._parts)
         if self.examples:
             paths.append(self.examples)
         return [(path, _stamp(path)) for path in paths]
