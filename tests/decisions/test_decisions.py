@@ -33,12 +33,13 @@ def test_a_router_reports_each_selection_and_no_text():
     seen = []
     router = Router(definitions(), on_decision=seen.append)
     router.warm()
-    selection = router.select("Look up the weather for Ms Secret")
+    selection = router.select("Look up a taxi for Mr Secret. Look up the weather for Ms Secret")
     router.select_many(iter(["Look up the chess", "Look up the yoga"]))
 
     decision = seen[0]
     assert (len(seen), decision.origin, names(decision)) == (3, "select", selection.names)
-    assert decision.offered[0].reason == selection[0].reason
+    assert selection[0].reason.startswith(decision.offered[0].reason)
+    assert any("Secret" in pick.reason for pick in selection)
     assert (decision.tokens_saved, decision.called) == (selection.tokens_saved, None)
     assert "Secret" not in json.dumps(decision.to_dict()) + repr(decision)
     assert decision.to_run()["messages"][0]["content"].endswith("Ms Secret")

@@ -1,6 +1,7 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
+from tests.serve.postgres import Cluster
 from tests.serve.support import Watched, in_thread, write_tools
 
 from toolsift.serve import Files, Settings
@@ -22,3 +23,18 @@ def encoder(tmp_path, monkeypatch):
     watched = Watched()
     yield watched
     watched.go.set()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with closing(Cluster()) as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    return (
+        str(tmp_path / "a?b#.db")
+        if request.param == "sqlite"
+        else request.getfixturevalue("cluster").new_database()
+    )

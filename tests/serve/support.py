@@ -4,13 +4,15 @@ import json
 import os
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import httpx2
+import psycopg
 import uvicorn
 from tests.topics import TOPICS
 
@@ -65,6 +67,17 @@ def best(client, topic, **options):
 
 def url_of(client):
     return str(client.base_url).rstrip("/")
+
+
+def execute(database, script):
+    """Run statements, and give the last one's rows."""
+    with closing(
+        psycopg.connect(database) if "://" in database else sqlite3.connect(database)
+    ) as connection:
+        cursor = [connection.execute(statement) for statement in script.strip().split(";\n")][-1]
+        rows = cursor.fetchall() if cursor.description else []
+        connection.commit()
+    return rows
 
 
 def until(condition, seconds=30):

@@ -7,13 +7,13 @@ from pathlib import Path
 import httpx2
 import psycopg
 import pytest
-from tests.serve.postgres import Cluster
 from tests.serve.support import (
     EXAMPLES,
     TOOLS,
     Watched,
     as_process,
     best,
+    execute,
     names,
     ok,
     refused,
@@ -27,32 +27,6 @@ from toolsift.serve.storage import _database, _schema
 from toolsift.serve.storage._database import Database
 
 VERSION_1 = Path(__file__).with_name("schema_v1.sql").read_text()
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with closing(Cluster()) as running:
-        yield running
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def database(request, tmp_path):
-    return (
-        str(tmp_path / "a?b#.db")
-        if request.param == "sqlite"
-        else request.getfixturevalue("cluster").new_database()
-    )
-
-
-def execute(database, script):
-    """Run statements, and give the last one's rows."""
-    with closing(
-        psycopg.connect(database) if "://" in database else sqlite3.connect(database)
-    ) as connection:
-        cursor = [connection.execute(statement) for statement in script.strip().split(";\n")][-1]
-        rows = cursor.fetchall() if cursor.description else []
-        connection.commit()
-    return rows
 
 
 def test_version_1_is_read_and_written(start, database):

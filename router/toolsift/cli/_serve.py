@@ -16,7 +16,7 @@ from toolsift.cli._output import warn
 
 if TYPE_CHECKING:
     from toolsift import Catalog
-    from toolsift.serve import Files
+    from toolsift.serve import Files, Recording
 
 Database = Annotated[
     str,
@@ -32,6 +32,7 @@ Trust = Annotated[
 CallTimeout = Annotated[
     float, Option(metavar="SECONDS", min=0.1, help="How long an MCP call may take.")
 ]
+Spans = Annotated[bool, Option("--spans", help="Write an OpenTelemetry span for each decision.")]
 
 
 def command(
@@ -58,6 +59,9 @@ def command(
     relay: Annotated[
         bool, Option(help="Keep the list in a long conversation, and use call_tool for the rest.")
     ] = True,
+    shadow: Annotated[
+        bool, Option("--shadow", help="Proxy every tool, and count what trimming would do.")
+    ] = False,
     whole_up_to: Annotated[
         int | None, Option(metavar="N", min=0, help="Trim any list of more tools than this.")
     ] = None,
@@ -71,6 +75,19 @@ def command(
         Option("--catalog", metavar="NAME=SOURCE", help="Another catalog's tools. Repeatable."),
     ] = None,
     database: Database = "toolsift.db",
+    record: Annotated[
+        bool, Option("--record", help="Store decisions and conversations, with users' text.")
+    ] = False,
+    record_days: Annotated[
+        float | None, Option(metavar="N", help="How long to keep them. The default is 30.")
+    ] = None,
+    record_size: Annotated[
+        int | None, Option(metavar="MIB", min=1, help="The most to keep. The default is 256.")
+    ] = None,
+    redact: Annotated[
+        list[str] | None, Option(metavar="REGEX", help="Text that is never stored. Repeatable.")
+    ] = None,
+    spans: Spans = False,
     keys: Annotated[
         Path | None,
         Option(
@@ -104,7 +121,8 @@ def command(
     encoder: shared.EncoderName = None,
     report: shared.Report = False,
 ) -> None:
-    """Serve the HTTP API, the playground, the proxy and the MCP gateway."""
+    """Serve the HTTP API, the console, the proxy and the MCP gateway."""
+    from toolsift.decisions import span_writer
     from toolsift.execution import read_mcp_configs
     from toolsift.serve import Key, Limits, ProxyOptions, Settings, read_keys, serve, tools_seen_by
 
@@ -123,7 +141,10 @@ def command(
             "-k, --budget, --always, --allow and --deny are for the proxy, and need --upstream. "
             "To hide a catalog's tools, give a key rules in --keys."
         )
+    if shadow and not upstream:
+        raise RequestError("--shadow is for the proxy, and needs --upstream.")
     proxy = ProxyOptions(
+        shadow=shadow,
         search=search,
         deferred_loading=deferred_loading,
         relay=relay,
@@ -146,6 +167,8 @@ def command(
         multilingual=multilingual,
         threads=threads,
         limits=Limits(body_bytes=max_body * 2**20, queue=max_queue),
+        recording=_recording(record, record_days, record_size, redact),
+        on_decision=span_writer() if spans else None,
         **encoders(encoder),
     )
     if show_key is not None:
@@ -160,6 +183,10 @@ def command(
             warn(f"OpenAI base URL: {url}/v1")
         if settings.mcp:
             warn(f"MCP URL: {url}/mcp")
+        if shadow:
+            warn("Shadow mode: the model is sent every tool.")
+        if settings.recording:
+            warn(f"Recording users' text for {settings.recording.days:g} days.")
 
     serve(settings, host=host, port=port, ready=ready, own_process=True)
 
@@ -177,8 +204,10 @@ def gateway(
     deny: shared.Deny = None,
     database: Database = "toolsift.db",
     encoder: shared.EncoderName = None,
+    spans: Spans = False,
 ) -> None:
     """Put many MCP servers behind a few search and call tools, over stdio."""
+    from toolsift.decisions import span_writer
     from toolsift.execution import read_mcp_configs
     from toolsift.serve import Settings, serve_stdio
 
@@ -187,8 +216,27 @@ def gateway(
     # however it ends.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     servers = read_mcp_configs(configs, trust=trust or (), timeout=call_timeout)
-    settings = Settings(mcp=servers, database=database, **encoders(encoder))
+    on_decision = span_writer() if spans else None
+    settings = Settings(
+        mcp=servers, database=database, on_decision=on_decision, **encoders(encoder)
+    )
     serve_stdio(settings, allow=tuple(allow) if allow else None, deny=tuple(deny or ()))
+
+
+def _recording(
+    record: bool, days: float | None, size: int | None, patterns: list[str] | None
+) -> "Recording | None":
+    from toolsift.serve import Recording, redactor
+
+    if not record:
+        if days is not None or size or patterns:
+            raise RequestError("--record-days, --record-size and --redact need --record.")
+        return None
+    return Recording(
+        days=Recording.days if days is None else days,
+        max_bytes=size * 2**20 if size else Recording.max_bytes,
+        redact=redactor(*patterns) if patterns else None,
+    )
 
 
 def _paths_by_catalog(sources: list[str], named: list[str]) -> dict[str, list[str]]:

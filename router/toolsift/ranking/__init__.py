@@ -7,6 +7,7 @@ from toolsift.ranking._arrays import Positions
 from toolsift.ranking._indexed_tool import estimate_tokens
 from toolsift.ranking._negation import split_boundary
 from toolsift.ranking._options import Options, check_options
+from toolsift.ranking._report import offered_as
 from toolsift.ranking._router import Router
 from toolsift.ranking._selection import Pick, Selection
 from toolsift.ranking._sentences import PASSAGE_WIDTH, clauses_of
@@ -28,6 +29,7 @@ __all__ = [
     "check_options",
     "clauses_of",
     "estimate_tokens",
+    "offered_as",
     "split_boundary",
     "term_weights",
     "terms_of",

@@ -43,6 +43,11 @@ def reasons_for(snapshot: Snapshot, scored: Scored, positions: list[int]) -> lis
     return reasons
 
 
+def without_request_text(reason: str) -> str:
+    """A reason up to where it first quotes the request, for logs."""
+    return reason.partition("; matches ")[0].partition(' for "')[0]
+
+
 def _lookups_of_leaders(snapshot: Snapshot, scored: Scored) -> dict[int, str]:
     """From the position of a lookup to the name of the best tool that it serves."""
     served: dict[int, str] = {}

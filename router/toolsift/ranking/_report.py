@@ -5,7 +5,8 @@ from weakref import WeakKeyDictionary
 
 from toolsift.decisions import Decision, Offered
 from toolsift.messages import RequestLike, read_messages
-from toolsift.ranking._selection import Selection
+from toolsift.ranking._reasons import without_request_text
+from toolsift.ranking._selection import Pick, Selection
 from toolsift.ranking._snapshot import Snapshot
 
 _revisions: WeakKeyDictionary[Snapshot, str] = WeakKeyDictionary()
@@ -27,6 +28,10 @@ def revision_of(snapshot: Snapshot) -> str:
     return revision
 
 
+def offered_as(name: str, pick: Pick) -> Offered:
+    return Offered(name, without_request_text(pick.reason), pick.score)
+
+
 def decision_of(
     snapshot: Snapshot, request: RequestLike, selection: Selection, started: float, seconds: float
 ) -> Decision:
@@ -34,7 +39,7 @@ def decision_of(
         origin="select",
         time=started,
         seconds=seconds,
-        offered=tuple(Offered(pick.name, pick.reason, pick.score) for pick in selection),
+        offered=tuple(offered_as(pick.name, pick) for pick in selection),
         tool_count=len(snapshot.tools),
         tokens=selection.tokens,
         tokens_saved=selection.tokens_saved,

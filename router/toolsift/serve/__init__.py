@@ -1,4 +1,4 @@
-"""The HTTP API, the proxy, the MCP gateway and the playground. It needs the `serve` extra."""
+"""The HTTP API, the proxy, the MCP gateway and the console. It needs the `serve` extra."""
 
 from toolsift._errors import needs_extra
 
@@ -8,19 +8,22 @@ with needs_extra("serve"):
     from toolsift.serve._keys import Key, read_keys
     from toolsift.serve._problems import ServeError
     from toolsift.serve._run import serve, serve_stdio, tools_seen_by
-    from toolsift.serve._settings import Limits, ProxyOptions, Settings
+    from toolsift.serve._settings import Limits, ProxyOptions, Recording, Settings
     from toolsift.serve.storage._files import Files
+    from toolsift.serve.traffic._transcript import redactor
 
 __all__ = [
     "Files",
     "Key",
     "Limits",
     "ProxyOptions",
+    "Recording",
     "ServeError",
     "Settings",
     "create_app",
     "read_keys",
     "read_mcp_configs",
+    "redactor",
     "serve",
     "serve_stdio",
     "tools_seen_by",

@@ -23,6 +23,7 @@ from toolsift.serve.api._backend import Backend
 from toolsift.serve.api._routes import api_routes
 from toolsift.serve.proxy._forward import Proxy
 from toolsift.serve.storage._catalogs import Catalogs
+from toolsift.serve.traffic._traffic import Traffic
 
 if TYPE_CHECKING:
     from toolsift.serve._gateway import Gateway
@@ -50,15 +51,17 @@ def create_app(settings: Settings) -> FastAPI:
         raise ServeError("Two keys have the same secret. Give each its own.")
     catalogs = Catalogs(settings)
     pools = Pools(settings.threads, settings.limits.queue)
-    backend = Backend(settings, catalogs, pools)
     metrics = Metrics(catalogs, pools)
-    proxy = Proxy(settings, catalogs, pools, metrics)
+    traffic = Traffic(settings, catalogs.database, metrics)
+    backend = Backend(settings, catalogs, pools, traffic)
+    proxy = Proxy(settings, catalogs, pools, metrics, traffic)
     parts: list[Running] = [proxy.running]
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             stack.enter_context(catalogs.following())
+            stack.enter_context(traffic.recorder.running())
             stack.callback(pools.close)
             for part in parts:
                 await stack.enter_async_context(part())
@@ -135,7 +138,13 @@ def _add_gateway(app: FastAPI, backend: Backend) -> tuple["Gateway", Running]:
     def caller(context: Any) -> Key:
         return key_of(cast(Request, context.request))
 
-    gateway = Gateway(backend.settings, backend.catalogs, backend.pools, caller)
+    gateway = Gateway(
+        backend.settings,
+        backend.catalogs,
+        backend.pools,
+        caller,
+        lambda key: backend.traffic.callback(key, MCP),
+    )
     # With no sessions, any replica can take any request. The guard has checked Host and Origin.
     manager = StreamableHTTPSessionManager(
         gateway.server,

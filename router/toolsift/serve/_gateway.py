@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -17,7 +18,9 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from toolsift._errors import ToolError, ToolsiftError
 from toolsift._json import Json
 from toolsift.catalog import Effect, Tool, effect_of
+from toolsift.decisions import Decision, Offered, OnDecision, report
 from toolsift.execution import McpServers, check_arguments, is_read_only
+from toolsift.messages import Message
 from toolsift.serve._keys import EVERYTHING, Key
 from toolsift.serve._pools import Pools
 from toolsift.serve._problems import log_failure
@@ -40,17 +43,24 @@ class Gateway:
 
     Args:
         caller: Gives the key that a request came with.
+        observer: Gives the callback for a key's decisions.
 
     Attributes:
         started: Set once every server has been tried, or has had its time.
     """
 
     def __init__(
-        self, settings: Settings, catalogs: Catalogs, pools: Pools, caller: Callable[[Context], Key]
+        self,
+        settings: Settings,
+        catalogs: Catalogs,
+        pools: Pools,
+        caller: Callable[[Context], Key],
+        observer: Callable[[Key], OnDecision | None],
     ) -> None:
         self._catalogs = catalogs
         self._pools = pools
         self._caller = caller
+        self._observer = observer
         self._any_trusted = any(server.trusted for server in settings.mcp)
         self._servers = McpServers(settings.mcp, require_all=False)
         self._servers.subscribe(lambda catalog: catalogs.load(MCP, Loaded(catalog)))
@@ -164,9 +174,12 @@ class Gateway:
             ) from None
 
     def _found(self, key: Key, arguments: Json) -> Json:
+        started = time.time()
         search = self._search(key)
         result = search.result(arguments)
         tools = result.tools
+        query = str(arguments.get("query"))
+        report(self._observer(key), lambda: self._search_decision(key, started, query, tools))
         found: Json = {"tools": search.describe(tools)}
         if not result.fits_well:
             found["note"] = search.poor_fit_note
@@ -179,6 +192,7 @@ class Gateway:
 
     def _resolved(self, key: Key, through: str, given: Json) -> tuple[Tool, Json]:
         """The tool and the arguments that a call of CALL or READ stands for."""
+        started = time.time()
         tool, arguments = self._search(key).unwrap(given)
         if through == READ and not _only_reads(tool):
             fix = "Tell the user that this connection may only read."
@@ -195,7 +209,35 @@ class Gateway:
             # A schema that cannot be checked here is left to its server.
             if error.code == "invalid_arguments":
                 raise
+        # Requests stand alone here, so what the model had been offered is not known.
+        report(
+            self._observer(key), lambda: replace(self._decision(key, started), called=(tool.name,))
+        )
         return tool, arguments
+
+    def _decision(self, key: Key, started: float) -> Decision:
+        router = self._catalogs.get(MCP, key).router_for(key)
+        return Decision(
+            origin="gateway",
+            time=started,
+            seconds=max(0.0, time.time() - started),
+            tool_count=len(router.catalog),
+            catalog=MCP,
+            revision=router.revision,
+        )
+
+    def _search_decision(self, key: Key, started: float, query: str, found: list[Tool]) -> Decision:
+        router = self._catalogs.get(MCP, key).router_for(key)
+        # A server may have changed its list since the search.
+        tokens = router.tokens_of(tool for tool in found if tool in router.catalog)
+        return replace(
+            self._decision(key, started),
+            offered=tuple(Offered(tool.name, "found by the search") for tool in found),
+            searches=1,
+            tokens=tokens,
+            tokens_saved=router.resolve_options({}).permitted_tokens - tokens,
+            messages=(Message("user", query),),
+        )
 
 
 def _only_reads(tool: Tool) -> bool:

@@ -39,6 +39,7 @@ class Key:
         write: It may change catalogs, list examples, and call MCP tools that may write.
         proxy: It may use the proxy. Its rules then hold for the tools that it sends, too.
         k: With `budget` and `always`, how the proxy selects for it.
+        traffic: The names of the other keys whose traffic it may see.
     """
 
     secret: str = field(repr=False)
@@ -51,6 +52,7 @@ class Key:
     k: int | None = None
     budget: int | None = None
     always: tuple[str, ...] = ()
+    traffic: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not _SECRET.fullmatch(self.secret):
@@ -58,7 +60,7 @@ class Key:
                 f"The secret of {self.name!r} must be 16 to 512 ASCII characters with no spaces. "
                 "Make one with: openssl rand -hex 24"
             )
-        for name in ("catalogs", "allow", "deny", "always"):
+        for name in ("catalogs", "allow", "deny", "always", "traffic"):
             value = getattr(self, name)
             # A lone string is one name, not a list of its letters.
             if value is not None:
@@ -102,6 +104,7 @@ class _Entry(BaseModel):
     k: PositiveInt | None = None
     budget: PositiveInt | None = None
     always: tuple[str, ...] = ()
+    traffic: tuple[str, ...] = ()
 
 
 def read_keys(path: str | Path) -> list[Key]:

@@ -11,11 +11,21 @@ from prometheus_client import (
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
+from toolsift.decisions import Decision, Totals
 from toolsift.serve._keys import Key
 from toolsift.serve._pools import Pools
 from toolsift.serve.storage._catalogs import Catalogs
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, 120)
+
+_DECISION_COUNTS = {
+    "decisions": "Requests whose tools were chosen.",
+    "steps": "Decisions after which the model called a tool.",
+    "misses": "Steps at which it called a tool that was not on offer.",
+    "searches": "Searches that models made.",
+    "tokens_saved": "Tokens saved, by the decisions that saved some.",
+    "tokens_lost": "Tokens lost, by the decisions whose searches cost more than they saved.",
+}
 
 
 class LabelledRoute(Route):
@@ -51,6 +61,38 @@ class Metrics:
             ["outcome"],
             registry=self.registry,
         )
+        self._decisions = {}
+        for name, meaning in _DECISION_COUNTS.items():
+            self._decisions[name] = Counter(
+                f"toolsift_{name}", meaning, ["origin"], registry=self.registry
+            )
+        self._decision_seconds = Histogram(
+            "toolsift_decision_seconds",
+            "Time taken to choose tools.",
+            ["origin"],
+            registry=self.registry,
+            buckets=_SECONDS,
+        )
+        self.unrecorded = Counter(
+            "toolsift_unrecorded", "Decisions that could not be stored.", registry=self.registry
+        )
+
+    def decided(self, decision: Decision) -> None:
+        own = Totals()
+        own.add(decision)
+        counts = {
+            "decisions": own.requests,
+            "steps": own.steps,
+            "misses": own.misses,
+            "searches": own.searches,
+            # A saving can be negative, and a counter can only grow.
+            "tokens_saved": max(0, own.tokens_saved),
+            "tokens_lost": max(0, -own.tokens_saved),
+        }
+        origin = "shadow" if decision.shadow else decision.origin
+        for name, count in counts.items():
+            self._decisions[name].labels(origin).inc(count)
+        self._decision_seconds.labels(origin).observe(decision.seconds)
 
     def answered(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()

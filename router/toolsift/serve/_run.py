@@ -79,7 +79,7 @@ def serve_stdio(
     catalogs = Catalogs(replace(settings, keys=[key]))
 
     async def run(pools: Pools) -> None:
-        gateway = Gateway(settings, catalogs, pools, lambda _: key)
+        gateway = Gateway(settings, catalogs, pools, lambda _: key, lambda _: settings.on_decision)
         async with gateway.running():
             if key.deny:
                 # Once stdin is being read, nothing can stop the process but its end.

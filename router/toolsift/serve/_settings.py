@@ -1,13 +1,15 @@
 """Everything that an operator chooses. No request can change any of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from toolsift._arguments import several
+from toolsift._arguments import require_count, several
+from toolsift.decisions import OnDecision
 from toolsift.encoding import Encoder
 from toolsift.execution import McpServer
 from toolsift.serve._keys import Key
+from toolsift.serve._problems import ServeError
 from toolsift.serve.storage._files import Files
 
 # The catalog of a request that names none, and the one that holds the MCP servers' tools.
@@ -48,6 +50,7 @@ class ProxyOptions:
     search: bool = True
     deferred_loading: bool = True
     relay: bool = True
+    shadow: bool = False
     whole_up_to: int | None = None
     k: int | None = None
     budget: int | None = None
@@ -59,6 +62,33 @@ class ProxyOptions:
         for name in ("always", "allow", "deny"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, several(getattr(self, name)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    """Store each decision and each conversation, users' text included, in the database.
+
+    Attributes:
+        days: How long they are kept.
+        max_bytes: Past this much text, the oldest go first.
+        redact: Is given each text before it is stored, and returns what to store. If it raises,
+            that conversation is not stored.
+    """
+
+    days: float = 30
+    max_bytes: int = 256 * 2**20
+    redact: Callable[[str], str] | None = None
+
+    def __post_init__(self) -> None:
+        require_count("max_bytes", self.max_bytes)
+        if not isinstance(self.days, int | float) or not 0 < self.days <= 3_650:
+            raise ServeError(f"Traffic is kept for over 0 and up to 3,650 days, not {self.days!r}.")
+        if self.redact is not None and not callable(self.redact):
+            raise ServeError(f"redact must be a function of a text, not {self.redact!r:.60}.")
+
+    @property
+    def seconds(self) -> float:
+        return self.days * 24 * 3600
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +106,8 @@ class Settings:
         multilingual: Index for languages other than English at the start.
             Otherwise the first such request waits for that.
         threads: How many selections run at once. By default one for each core, up to four.
+        recording: Without it, no text of a request is stored unless it is taught.
+        on_decision: Is given every Decision. It must be quick, as its request waits for it.
     """
 
     files: Mapping[str, Files] = field(default_factory=dict)
@@ -91,3 +123,5 @@ class Settings:
     multilingual: bool = False
     threads: int | None = None
     limits: Limits = Limits()
+    recording: Recording | None = None
+    on_decision: OnDecision | None = None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from toolsift.catalog import Tool
 from toolsift.decisions import Decision, Offered
 from toolsift.messages import Message, ToolCall, read_messages
-from toolsift.ranking import estimate_tokens
+from toolsift.ranking import estimate_tokens, offered_as
 from toolsift.toolset._access import ToolAccess
 from toolsift.toolset._offer import Offer, Round
 from toolsift.toolset._outline import compact
@@ -29,7 +29,7 @@ def offered_in(
         name = name_of(tool)
         pick = picks.get(tool.id)
         if pick is not None:
-            offered.append(Offered(name, pick.reason, pick.score))
+            offered.append(offered_as(name, pick))
         elif tool in working.used:
             offered.append(Offered(name, "called earlier"))
         elif tool in access.always:

@@ -13,6 +13,7 @@ from toolsift.serve._settings import MCP, Settings
 from toolsift.serve.storage._catalogs import Catalogs, Edit
 from toolsift.serve.storage._database import DatabaseError
 from toolsift.serve.storage._served import Served
+from toolsift.serve.traffic._traffic import Traffic
 
 _NOTES_SHOWN = 100
 
@@ -27,6 +28,7 @@ class Backend:
     settings: Settings
     catalogs: Catalogs
     pools: Pools
+    traffic: Traffic
 
     async def read(
         self,

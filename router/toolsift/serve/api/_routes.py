@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 
 from toolsift._errors import RequestError
-from toolsift.serve.api import _example_routes, _selection_routes, _tool_routes
+from toolsift.serve.api import _example_routes, _selection_routes, _tool_routes, _traffic_routes
 from toolsift.serve.api import _shapes as shapes
 from toolsift.serve.api._backend import Backend
 
@@ -25,6 +25,7 @@ def api_routes(backend: Backend) -> APIRouter:
     _selection_routes.add_routes(api, backend)
     _tool_routes.add_routes(api, backend)
     _example_routes.add_routes(api, backend)
+    _traffic_routes.add_routes(api, backend)
     return api
 
 

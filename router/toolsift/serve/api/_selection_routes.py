@@ -23,7 +23,9 @@ def add_routes(api: APIRouter, backend: Backend) -> None:
             raise ServeError(
                 'The default catalog has no tools. Add some, or name another as "catalog".', 404
             )
-        return router
+        if body.trial:
+            return router
+        return router.frozen(on_decision=backend.traffic.callback(key, body.catalog))
 
     @api.post("/select", response_model=shapes.Selected)
     async def select(request: Request, body: shapes.Select) -> Response:

@@ -13,12 +13,12 @@ Messages = Annotated[
 Names = Annotated[list[Annotated[str, Field(max_length=1_000)]], Field(max_length=1_000)]
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     # A misspelt `deny` must not pass for none.
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class Choice(_Strict):
+class Choice(Strict):
     catalog: str = DEFAULT
     k: int | None = Field(
         None, ge=1, le=100_000, description="Exactly this many tools. The default is 5 to 10."
@@ -35,6 +35,7 @@ class Choice(_Strict):
         None, description="Adds `definitions`, ready to send as this provider's `tools`."
     )
     strict: bool | None = Field(None, description="Add or remove the provider's strict flag.")
+    trial: bool = Field(False, description="Only a try, so it is neither counted nor recorded.")
 
 
 class Select(Choice):
@@ -50,7 +51,7 @@ class SelectBatch(Choice):
     requests: list[str | Messages]
 
 
-class Resolve(_Strict):
+class Resolve(Strict):
     catalog: str = DEFAULT
     name: str = Field(max_length=1_000, description="The name that the model called.")
     arguments: dict[str, Any] | str | None = Field(None, description="An object, or its JSON text.")
@@ -58,7 +59,7 @@ class Resolve(_Strict):
     strict: bool | None = Field(None, description="As in the selection.")
 
 
-class ExampleGiven(_Strict):
+class ExampleGiven(Strict):
     model_config = ConfigDict(extra="ignore")  # A line of an eval suite has an id and tags too.
 
     query: str | None = None
@@ -67,7 +68,7 @@ class ExampleGiven(_Strict):
     source: str = ""
 
 
-class Examples(_Strict):
+class Examples(Strict):
     examples: list[ExampleGiven] = Field(max_length=10_000)
 
 

@@ -19,6 +19,7 @@ from toolsift.serve.proxy._relay import Relay
 from toolsift.serve.proxy._trimming import Outgoing, Trimming
 from toolsift.serve.proxy._upstream import Upstream
 from toolsift.serve.storage._catalogs import Catalogs
+from toolsift.serve.traffic._traffic import Traffic
 
 # What an agent asks of its base URL. The rest of a provider's API is not lent out with our key.
 _ROUTES = {
@@ -49,10 +50,15 @@ _VERSIONS = ("v1", "v1beta", "v1alpha")
 
 class Proxy:
     def __init__(
-        self, settings: Settings, catalogs: Catalogs, pools: Pools, metrics: Metrics
+        self,
+        settings: Settings,
+        catalogs: Catalogs,
+        pools: Pools,
+        metrics: Metrics,
+        traffic: Traffic,
     ) -> None:
         self._upstream = Upstream(settings)
-        self._trimming = Trimming(settings, catalogs, pools)
+        self._trimming = Trimming(settings, catalogs, pools, traffic)
         self._metrics = metrics
 
     def routes(self) -> list[LabelledRoute]:

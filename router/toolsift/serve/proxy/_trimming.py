@@ -22,6 +22,7 @@ from toolsift.serve._settings import Settings
 from toolsift.serve.proxy._body import Body
 from toolsift.serve.proxy._recognition import Recognition
 from toolsift.serve.storage._catalogs import Catalogs
+from toolsift.serve.traffic._traffic import Traffic
 from toolsift.toolset import Recovery, RouterCache, Trimmer
 
 _VECTORS_KEPT = 50_000
@@ -96,7 +97,9 @@ class _ReadyRouters(RouterCache):
 
 
 class Trimming:
-    def __init__(self, settings: Settings, catalogs: Catalogs, pools: Pools) -> None:
+    def __init__(
+        self, settings: Settings, catalogs: Catalogs, pools: Pools, traffic: Traffic
+    ) -> None:
         build = partial(
             Router,
             encoder=settings.encoder,
@@ -107,11 +110,14 @@ class Trimming:
         self._limits = settings.limits
         self._catalogs = catalogs
         self._pools = pools
+        self._traffic = traffic
         self._trimmer = Trimmer(
             routers=_ReadyRouters(build=build),
             whole_up_to=self._options.whole_up_to,
             deferred_loading=self._options.deferred_loading,
             relay=self._options.relay,
+            shadow=self._options.shadow,
+            origin="proxy",
             k=self._options.k,
             budget=self._options.budget,
         )
@@ -166,6 +172,7 @@ class Trimming:
                 search=self._options.search,
                 caller=key.secret,
                 examples_of=recognition.examples_of,
+                on_decision=self._traffic.callback(key),
                 **self._options_for(key, recognition, declarations),
             )
 

@@ -223,6 +223,7 @@ class Catalogs:
             if seen.withheld:
                 problems.append(_withholding(keys, seen.withheld))
         served = Served(contents, whole, views, tuple(problems))
+        served.work_out_revisions()
 
         if contents.stored.revision or name in self._permanent:
             self._served[name] = served

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,13 +21,15 @@ VECTOR_BYTES = 4 * 2**30
 
 # Writers take turns. In PostgreSQL, a replica that stalls during its turn loses it.
 _TAKE_TURN = {
-    "sqlite": ["BEGIN IMMEDIATE"],
+    # Without the pragma, users' deleted text could stay in the file's free pages.
+    "sqlite": ["PRAGMA secure_delete = ON", "BEGIN IMMEDIATE"],
     "postgresql": [
         "SET LOCAL lock_timeout = '30s'",
         "SET LOCAL idle_in_transaction_session_timeout = '25s'",
         f"SELECT pg_advisory_xact_lock({int.from_bytes(b'toolsift')})",
     ],
 }
+_GONE = "it is gone, or was emptied. Put it back, or restart"
 _POSTGRES_DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
 
 
@@ -83,7 +85,7 @@ class Database:
             if stamp is None or not self._check_schema():
                 if self._has_tables:
                     # Serving it as empty would drop every stored tool in the middle of a restore.
-                    raise DatabaseError("it is gone, or was emptied. Put it back, or restart")
+                    raise DatabaseError(_GONE)
                 return {}
             self._has_tables = True
             with self._transaction() as connection:
@@ -147,6 +149,32 @@ class Database:
                 return Stored()
             connection.execute(catalogs.insert().values(name=name, revision=revision))
             return replace(new, revision=revision)
+
+    @property
+    def has_tables(self) -> bool:
+        return self._has_tables
+
+    def reading(self) -> AbstractContextManager[sql.Connection]:
+        """A transaction that reads the traffic log."""
+        self._check_not_gone()
+        return self._transaction()
+
+    @contextmanager
+    def writing(self) -> Iterator[sql.Connection]:
+        """A transaction that changes the traffic log."""
+        self._check_not_gone()
+        if not self._has_tables:
+            self.create()
+            self.revisions()
+        with self._transaction(write=True) as connection:
+            # A file that changes while its revision does not is taken for a restored backup.
+            connection.execute(meta.update().values(revision=_last_revision(connection) + 1))
+            yield connection
+
+    def _check_not_gone(self) -> None:
+        # Connecting would put an empty file in its place.
+        if self._has_tables and self._file_stamp() is None:
+            raise DatabaseError(_GONE)
 
     # The next two make it a VectorStore. That is a cache, so an outage only costs time.
 

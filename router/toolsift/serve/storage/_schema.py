@@ -4,11 +4,7 @@ from collections.abc import Callable
 
 import sqlalchemy as sql
 
-SCHEMA_VERSION = 1
-
-# For each older version, the step that takes a database from it to the next. To change the tables:
-# edit them below, raise SCHEMA_VERSION, and add a step. All steps run in one transaction.
-MIGRATIONS: dict[int, Callable[[sql.Connection], None]] = {}
+SCHEMA_VERSION = 2
 
 _tables = sql.MetaData()
 meta = sql.Table(
@@ -38,6 +34,56 @@ vectors = sql.Table(
     sql.Column("key", sql.LargeBinary, primary_key=True),
     sql.Column("value", sql.LargeBinary, nullable=False),
 )
+
+# The traffic log. `caller` is a key's name, and times are in seconds since 1970.
+counts = sql.Table(
+    "toolsift_counts",
+    _tables,
+    sql.Column("caller", sql.Text, primary_key=True),
+    sql.Column("time", sql.Double, primary_key=True),
+    sql.Column("expires", sql.Double, nullable=False),
+    sql.Column("requests", sql.BigInteger, nullable=False),
+    sql.Column("steps", sql.BigInteger, nullable=False),
+    sql.Column("misses", sql.BigInteger, nullable=False),
+    sql.Column("searches", sql.BigInteger, nullable=False),
+    sql.Column("tokens", sql.BigInteger, nullable=False),
+    sql.Column("tokens_saved", sql.BigInteger, nullable=False),
+)
+decisions = sql.Table(
+    "toolsift_decisions",
+    _tables,
+    sql.Column("id", sql.Text, primary_key=True),
+    sql.Column("caller", sql.Text, nullable=False),
+    sql.Column("time", sql.Double, nullable=False, index=True),
+    sql.Column("expires", sql.Double, nullable=False),
+    sql.Column("missed", sql.Boolean, nullable=False),
+    sql.Column("run", sql.Text, nullable=False),
+    sql.Column("bytes", sql.Integer, nullable=False),
+    sql.Column("body", sql.Text, nullable=False),
+)
+runs = sql.Table(
+    "toolsift_runs",
+    _tables,
+    sql.Column("id", sql.Text, primary_key=True),
+    sql.Column("caller", sql.Text, nullable=False),
+    sql.Column("catalog", sql.Text, nullable=False),
+    sql.Column("time", sql.Double, nullable=False, index=True),
+    sql.Column("expires", sql.Double, nullable=False),
+    sql.Column("reply", sql.Text, nullable=False, index=True),
+    sql.Column("length", sql.Integer, nullable=False),
+    sql.Column("has_calls", sql.Boolean, nullable=False),
+    sql.Column("bytes", sql.Integer, nullable=False),
+    sql.Column("body", sql.Text, nullable=False),
+)
+
+
+def _add_traffic_log(connection: sql.Connection) -> None:
+    _tables.create_all(connection, tables=[counts, decisions, runs])
+
+
+# For each older version, the step that takes a database from it to the next. To change the tables:
+# edit them above, raise SCHEMA_VERSION, and add a step. All steps run in one transaction.
+MIGRATIONS: dict[int, Callable[[sql.Connection], None]] = {1: _add_traffic_log}
 
 
 def version_of(connection: sql.Connection) -> int | None:

@@ -38,6 +38,10 @@ class Served:
             return self.whole
         return self.views[key.access].router
 
+    def work_out_revisions(self) -> list[str]:
+        """Each decision names one, and otherwise the first selection would wait for it."""
+        return [self.whole.revision, *(view.router.revision for view in self.views.values())]
+
     def view_after(self, access: Access, whole: Router, positions: Set[int]) -> View:
         """A view of the state that follows this one. It is indexed only if something changed."""
         old = self.views.get(access)

@@ -1,0 +1,1 @@
+"""What becomes of the server's decisions: metrics, counts, and the recorded log."""

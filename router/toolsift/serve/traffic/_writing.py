@@ -1,0 +1,127 @@
+"""Add to the log's tables, and keep them within their limits."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+
+import sqlalchemy as sql
+from sqlalchemy.dialects import postgresql, sqlite
+
+from toolsift.decisions import Totals
+from toolsift.serve._settings import Recording
+from toolsift.serve.storage._schema import counts, decisions, runs
+from toolsift.serve.traffic._rows import Rows, RunPiece
+from toolsift.serve.traffic._transcript import MOST_MESSAGES
+
+# By the caller, and the start of an hour.
+Hours = Mapping[tuple[str, int], Totals]
+
+
+def write(connection: sql.Connection, hours: Hours, rows: Rows, recording: Recording) -> int:
+    """Returns about how many bytes were written."""
+    _write_counts(connection, hours, recording)
+    written = 0
+    for piece in rows.pieces:
+        written += _write_run(connection, _joined(connection, piece), recording)
+    for row in rows.decisions:
+        row["expires"] = row["time"] + recording.seconds
+        written += row["bytes"]
+    if rows.decisions:
+        connection.execute(decisions.insert(), rows.decisions)
+    return written
+
+
+def _insert(connection: sql.Connection, table: sql.Table) -> postgresql.Insert | sqlite.Insert:
+    if connection.dialect.name == "postgresql":
+        return postgresql.insert(table)
+    return sqlite.insert(table)
+
+
+def _write_counts(connection: sql.Connection, hours: Hours, recording: Recording) -> None:
+    insert = _insert(connection, counts)
+    sums = {each.name: counts.c[each.name] + insert.excluded[each.name] for each in fields(Totals)}
+    upsert = insert.on_conflict_do_update(index_elements=["caller", "time"], set_=sums)
+    for (caller, hour), totals in hours.items():
+        expires = hour + 3600 + recording.seconds
+        row = {"caller": caller, "time": hour, "expires": expires, **asdict(totals)}
+        connection.execute(upsert, row)
+
+
+def _joined(connection: sql.Connection, piece: RunPiece) -> RunPiece:
+    """A piece that follows a stored reply, with that reply's run before it."""
+    if not piece.follows:
+        return piece
+    earlier = connection.execute(runs.select().where(runs.c.reply == piece.follows)).first()
+    if earlier is None:
+        return piece
+    # Each request of a chain repeats the instructions.
+    added = [message for message in piece.messages if message["role"] != "system"]
+    messages = [*json.loads(earlier.body), *added]
+    return replace(piece, id=earlier.id, messages=messages[:MOST_MESSAGES])
+
+
+def _write_run(connection: sql.Connection, piece: RunPiece, recording: Recording) -> int:
+    body = json.dumps(piece.messages, separators=(",", ":"))
+    growing = {
+        "reply": piece.reply,
+        "length": len(piece.messages),
+        "has_calls": any("tool_calls" in message for message in piece.messages),
+        "bytes": len(body),
+        "body": body,
+    }
+    fixed = {
+        "id": piece.id,
+        "caller": piece.caller,
+        "catalog": piece.catalog,
+        "time": piece.time,
+        "expires": piece.time + recording.seconds,
+    }
+    insert = _insert(connection, runs)
+    upsert = insert.on_conflict_do_update(
+        index_elements=["id"],
+        set_={name: insert.excluded[name] for name in growing},
+        # Another replica may have written a later request first.
+        where=runs.c.length <= insert.excluded.length,
+    )
+    connection.execute(upsert, fixed | growing)
+    for row in piece.decisions:
+        row["run"] = piece.id
+    return len(body)
+
+
+def overdue(
+    connection: sql.Connection, recording: Recording | None, now: float
+) -> list[sql.Delete]:
+    """The deletions that bring the log within its limits. There are none if it is within them.
+
+    Each row says when it expires, so a server that no longer records still removes it in time.
+    """
+    too_old = 0.0
+    too_many = 0.0
+    if recording is not None:
+        too_old = now - recording.seconds
+        too_many = _newest_past_size(connection, recording.max_bytes)
+
+    # Counts hold no text and take no room, so they stay until their whole hour is too old.
+    up_to = {
+        counts: too_old - 3600,
+        decisions: max(too_old, too_many),
+        runs: max(too_old, too_many),
+    }
+    deletions = []
+    for table, time in up_to.items():
+        is_due = sql.or_(table.c.expires <= now, table.c.time <= time)
+        if connection.scalar(sql.select(sql.exists().where(is_due))):
+            deletions.append(table.delete().where(is_due))
+    return deletions
+
+
+def _newest_past_size(connection: sql.Connection, max_bytes: int) -> float:
+    """The time of the newest row that does not fit beside those after it, or 0 if all fit."""
+    sizes = sql.union_all(
+        sql.select(runs.c.time, runs.c.bytes), sql.select(decisions.c.time, decisions.c.bytes)
+    ).subquery()
+    running = sql.func.sum(sizes.c.bytes).over(order_by=sizes.c.time.desc())
+    totals = sql.select(sizes.c.time, running.label("total")).subquery()
+    newest = sql.select(sql.func.max(totals.c.time)).where(totals.c.total > max_bytes)
+    return float(connection.scalar(newest) or 0)
