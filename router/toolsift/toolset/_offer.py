@@ -136,6 +136,11 @@ class Offer:
         return self.carried.tokens + sum(message.estimated_tokens() for message in own)
 
     @property
+    def own_tokens(self) -> int:
+        """The size of `search_tools` and `call_tool`, where the model has them."""
+        return self._tokens(self._own_tools)
+
+    @property
     def context(self) -> list[Message]:
         """The conversation, with its system prompt."""
         return [*self._preamble, *self.history]

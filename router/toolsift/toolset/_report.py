@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from toolsift.catalog import Tool
 from toolsift.decisions import Decision, Offered
 from toolsift.messages import Message, ToolCall, read_messages
-from toolsift.ranking import estimate_tokens, offered_as
+from toolsift.ranking import offered_as
 from toolsift.toolset._access import ToolAccess
 from toolsift.toolset._offer import Offer, Round
-from toolsift.toolset._outline import compact
 from toolsift.toolset._recovery import Recovery
 from toolsift.toolset._rounds import Rounds
 from toolsift.toolset._working_set import WorkingSet
@@ -116,9 +115,7 @@ class Trace:
             return replace(decision, tokens=whole, revision=access.router.revision)
 
         tools = [*first.listed, *first.late]
-        tokens = access.router.tokens_of(tools)
-        if offer.search:
-            tokens += _tokens_of_own(offer.search_tool)
+        tokens = access.router.tokens_of(tools) + offer.own_tokens
         more_rounds = rounds.count - 1 if rounds else 0
         if self.shadow and decision.missed and offer.search:
             # The model would have had to search.
@@ -136,11 +133,6 @@ class Trace:
             tokens_saved=saved,
             revision=access.router.revision,
         )
-
-
-def _tokens_of_own(tool: Tool) -> int:
-    """The size of `search_tools`, which is in no catalog."""
-    return estimate_tokens(compact([tool.name, tool.description, tool.parameters]))
 
 
 def is_token_count(recovery: Recovery) -> bool:
