@@ -1,9 +1,12 @@
 """Tools on subjects so far apart that any ranker tells them apart."""
 
-TOPICS = """weather invoice flight recipe password guitar vaccine football mortgage satellite garden museum bicycle
-poem volcano dentist parking wedding chess printer whale cinema lottery laundry telescope coffee passport
-plumber yoga podcast glacier taxi library furniture perfume election battery camping tattoo pizza subway
-fishing diamond firewall origami painting shoes horoscope dinosaur violin""".split()  # noqa: SIM905
+TOPICS = """
+weather invoice flight recipe password guitar vaccine football mortgage satellite garden museum
+bicycle poem volcano dentist parking wedding chess printer whale cinema lottery laundry telescope
+coffee passport plumber yoga podcast glacier taxi library furniture perfume election battery
+camping tattoo pizza subway fishing diamond firewall origami painting shoes horoscope dinosaur
+violin
+""".split()  # noqa: SIM905
 
 
 def plain_definitions():

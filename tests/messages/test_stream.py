@@ -27,7 +27,8 @@ def test_calls_are_recovered_however_they_are_cut(seed, index, ids):
     ]
     repeat_name, queues = rng.random() < 0.3, []
     for number, (name, arguments) in enumerate(calls):
-        # Under a shared id, an empty or a whole first fragment could as well be a repeat of the call before.
+        # Under a shared id, an empty or a whole first fragment could as well be a repeat of the
+        # call before.
         first = int(ids == "shared")
         cuts = sorted(
             rng.sample(

@@ -152,7 +152,7 @@ def test_upstream_errors_and_redirects_pass_unchanged(proxy, provider):
 
 @pytest.fixture
 def upstream():
-    """A bare socket, for what only the wire shows. `accept` gives a connection with the request read up to its body."""
+    """A bare socket, for what only the wire shows. `accept` reads a request up to its body."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(30)
 
@@ -167,7 +167,10 @@ def upstream():
         yield f"http://127.0.0.1:{listener.getsockname()[1]}/base/?api-version=1", accept
 
 
-STREAM = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n4\r\n:a\n\n\r\n"
+STREAM = (
+    b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n"
+    b"transfer-encoding: chunked\r\n\r\n4\r\n:a\n\n\r\n"
+)
 
 
 @pytest.mark.parametrize("begun", [False, True])
@@ -175,7 +178,8 @@ def test_a_client_that_leaves_cancels_the_upstream_call(start, upstream, begun):
     url, accept = upstream
     with socket.create_connection(("127.0.0.1", start(upstream=url).base_url.port)) as client:
         client.sendall(
-            b"POST /v1/responses?a=b&api-version=2 HTTP/1.1\r\nhost: localhost\r\ncontent-length: 2\r\n\r\n{}"
+            b"POST /v1/responses?a=b&api-version=2 HTTP/1.1\r\n"
+            b"host: localhost\r\ncontent-length: 2\r\n\r\n{}"
         )
         connection, head = accept()
         assert connection.recv(2) == b"{}"

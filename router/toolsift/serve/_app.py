@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 Running = Callable[[], AbstractAsyncContextManager[None]]
 
 _PROXIED = (
-    " The proxy's base URL ends in /v1, and it forwards chat completions, responses,"
-    " embeddings and models. Call the provider itself for anything else."
+    " For OpenAI's SDK the proxy's base URL ends in /v1, and for Anthropic's and Google's it has no"
+    " path. It forwards calls to models, and lists of them. Call the provider for anything else."
 )
 _PAGES = {"/": "index.html", "/playground.js": "playground.js", "/playground.css": "playground.css"}
 _MEDIA_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from weakref import WeakKeyDictionary
 
 from toolsift._json import mapping
-from toolsift.catalog import Catalog, Rules, Tool, ToolFilter, check_deny_rule
+from toolsift.catalog import Catalog, Rules, Tool, ToolFilter, check_deny_rule, folded
 from toolsift.messages import Declaration
 from toolsift.ranking import Router
 from toolsift.serve._keys import Key
 from toolsift.serve.storage._catalogs import Catalogs
+
+# How alike a rule and a name are that differ by one wrong letter in ten.
+_SLIP = 0.9
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,7 @@ class Recognition:
         allowed = _passing(ToolFilter(allow), catalog)
         denied = everything - _passing(ToolFilter(deny=deny), catalog)
         for rule in deny:
-            # No one list need have a rule's tool. But the tool that a misspelt rule means goes.
-            denied |= check_deny_rule(rule, catalog).could_mean or set()
+            denied |= _missed_by_a_slip(rule, catalog)
 
         position_of = {tool.id: position for position, tool in enumerate(catalog)}
         forbidden = set()
@@ -78,6 +81,20 @@ class Recognition:
         for known in _namesakes(self._whole, function):
             forms.append(replace(known.tool, name=known.tool.original_name, requires=()))
         return forms
+
+
+def _missed_by_a_slip(rule: str, catalog: Catalog) -> set[int]:
+    """No one list need have a rule's tool, so a rule that is misspelt cannot be refused here."""
+    suspects = check_deny_rule(rule, catalog).could_mean or set()
+    if "*" in rule or "?" in rule:
+        return suspects
+    tools = list(catalog)
+    meant = set()
+    for position in suspects:
+        name = folded(tools[position].original_name)
+        if SequenceMatcher(None, folded(rule), name).ratio() >= _SLIP:
+            meant.add(position)
+    return meant
 
 
 def _passing(rules: ToolFilter, catalog: Catalog) -> set[int]:
