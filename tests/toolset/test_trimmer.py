@@ -251,3 +251,17 @@ def test_caches_are_bounded_in_bytes():
     for key, value in [(1, "aaaa"), (2, "bbbb"), (3, "cccc"), (4, "d" * 11)]:
         cache.put(key, value)
     assert [cache.get(key) for key in (1, 2, 3, 4)] == [None, "bbbb", "cccc", None]
+
+
+def test_a_responses_stream_without_indexes_still_hides_its_search():
+    recovery = begin({"input": "Look up the weather", "tools": definitions("responses")}, k=1)
+    search = function_call("search_tools", {"query": "violin"})
+    events = [
+        {"type": "response.created", "response": response()},
+        {"type": "response.output_item.added", "item": search | {"arguments": ""}},
+        {"type": "response.function_call_arguments.delta", "item_id": "fc_c9", "delta": "{}"},
+        {"type": "response.output_item.done", "item": search},
+        {"type": "response.completed", "response": response(search)},
+    ]
+    assert recovery.feed(b"".join(map(write_event, events))) + recovery.end_stream() == b""
+    assert "get_violin" in tool_names(recovery.request)

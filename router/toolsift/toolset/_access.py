@@ -19,6 +19,7 @@ T = TypeVar("T")
 _REMEMBERED_SELECTIONS = 4_096
 _REMEMBERED_BYTES = 16 * 2**20
 _BYTES_OF_A_PICK = 400
+_LIKELIEST_RANKED = 200
 
 
 # Each state of a router has its own Exporter, so an update drops what was selected before it.
@@ -78,8 +79,10 @@ class ToolAccess:
         return self.router.rank(request, replace(self.options, k=count, budget=None, always=[]))
 
     def likeliest(self, request: Request, count: int) -> list[Tool]:
-        key = b"likeliest" + fingerprint(repr((request, count)))
-        return self.cached(key, lambda: self.ranked(request, count).tools)
+        # One ranking serves both the list and the directory.
+        depth = max(count, _LIKELIEST_RANKED)
+        key = b"likeliest" + fingerprint(repr((request, depth)))
+        return self.cached(key, lambda: self.ranked(request, depth).tools)[:count]
 
     def cached(self, key: bytes, make: Callable[[], T]) -> T:
         """What `make` gave for this key, under the same options and state of the router."""

@@ -18,8 +18,8 @@ _LISTS_IN_A_TASK = 3
 _MIN_GAIN_WITH_SEARCH = 0.3
 _CATALOG_TO_HISTORY = 32
 # A spare tool costs little beside a large catalog, and a search costs the user a round trip.
-_CATALOG_TO_LIST = 16
-_LONGEST_FILL = 30
+_CATALOG_TO_LIST = 12
+_LONGEST_FILL = 40
 _ROOM_TO_GROW = 10
 
 

@@ -7,8 +7,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from toolsift._errors import RequestError
-from toolsift._json import Json, sequence
-from toolsift._lru import LRUCache
+from toolsift._json import Json
 from toolsift.catalog import DenyWatch
 from toolsift.decisions import OnDecision, check_callback, report
 from toolsift.messages import WIRES, Wire, api_of_request, as_dict
@@ -25,11 +24,9 @@ from toolsift.toolset._replay import MAX_TOOLS, WHOLE_UP_TO, Growth
 from toolsift.toolset._report import Trace, is_token_count
 from toolsift.toolset._rounds import Rounds
 from toolsift.toolset._routers import RouterCache
+from toolsift.toolset._stored import StoredResponses, hidden_result
 
-_REMEMBERED_RESPONSES = 10_000
-_REMEMBERED_BYTES = 32 * 2**20
 _ADDITION_BETAS = ("mid-conversation-tool-changes-2026-07-01", "inline-tools-2026-09-15")
-_HIDDEN_CALL_RESULT = "Any tool that this found is now in your list."
 
 Teach = Callable[[Router], Router]
 
@@ -43,7 +40,7 @@ class Trimmer:
     Args:
         routers: Where tool lists are indexed.
         max_tools: Past this, idle tools leave the list. The default is 20, or with `begin` up to
-            40 for a large catalog.
+            50 for a large catalog.
         whole_up_to: Send a list of this many tools whole, and trim any longer one. By default,
             `begin` also sends a longer list whole where that costs less.
         additional_tools: Keep the first list, and define later tools in the conversation: in
@@ -91,9 +88,7 @@ class Trimmer:
         self._relay = relay
         self._options = options
         self._deny_watch = DenyWatch(options.get("deny"))
-        self._responses: LRUCache[tuple[str, str], Carried] = LRUCache(
-            _REMEMBERED_RESPONSES, max_bytes=_REMEMBERED_BYTES, size_of=_size_of
-        )
+        self._responses = StoredResponses()
 
     def trim(
         self, request: Mapping[str, Any], *, caller: str = "", **options: Unpack[Options]
@@ -158,7 +153,7 @@ class Trimmer:
         """Note the Responses result of a trimmed request, so that the next one is trimmed too."""
         body = as_dict(response)
         if trimmed.skipped in ("", "shadow") and isinstance(body.get("id"), str):
-            self._responses.put((caller, body["id"]), _after(trimmed.carried, body))
+            self._responses.note(caller, body["id"], trimmed.carried, body)
 
     def _finished(
         self, caller: str, trace: Trace, on_decision: OnDecision | None, recovery: Recovery
@@ -166,17 +161,8 @@ class Trimmer:
         """Every request that `begin` took ends here, with its trimming, searches and reply."""
         if trace.tool_count and not is_token_count(recovery):
             report(on_decision, partial(trace.decision_after, recovery))
-        if recovery.wire.name != "responses" or trace.skipped or not recovery.reply:
-            return
-        carried = recovery.trimmed.carried
-        if rounds := recovery.rounds:
-            carried = replace(carried, unanswered=recovery.unanswered)
-        if rounds and not rounds.is_last:
-            listed = (*_names(rounds.current), *(tool.name for tool in rounds.listed_finds))
-            loaded = tuple(tool.name for tool in rounds.current.late)
-            carried = replace(carried, listed=listed, loaded=loaded)
-        if recovery.shown_id:
-            self._responses.put((caller, recovery.shown_id), _after(carried, recovery.reply))
+        if recovery.wire.name == "responses" and not trace.skipped:
+            self._responses.note_rounds(caller, recovery)
 
     def _plan(
         self,
@@ -191,7 +177,7 @@ class Trimmer:
         trace: Trace,
     ) -> tuple[Trimmed, Rounds | None]:
         previous = given.get("previous_response_id")
-        carried = self._responses.get((caller, str(previous))) if previous else Carried()
+        carried = self._responses.get(caller, str(previous)) if previous else Carried()
         request = dict(given)
         messages = wire.history(given)
         trace.messages = list(messages)
@@ -199,7 +185,7 @@ class Trimmer:
         if previous:
             # What this process does not remember of that response is in the id of its first call.
             ending = carried or stored_mark(messages)
-            messages = [*map(_hidden_result, ending.unanswered), *messages]
+            messages = [*map(hidden_result, ending.unanswered), *messages]
             request["previous_response_id"] = ending.stored_as or previous
         unmarked = without_marks(wire, messages)
         if unmarked != list(wire.history(given)):
@@ -292,10 +278,6 @@ def _loads_deferred(wire: Wire, request: Mapping[str, Any], traits: ModelTraits)
     return any(map(is_provider_search, wire.declarations(request)))
 
 
-def _hidden_result(call_id: str) -> Json:
-    return {"type": "function_call_output", "call_id": call_id, "output": _HIDDEN_CALL_RESULT}
-
-
 def _reason_to_skip(offer: Offer, *, is_unknown: bool, wants_search: bool) -> str:
     if offer.working.whole:
         return "small"
@@ -335,7 +317,7 @@ def _trimmed(offer: Offer, first: Round, skipped: str = "") -> Trimmed:
     if skipped:
         return trimmed
     carried = Carried(
-        listed=_names(first),
+        listed=tuple(tool.name for tool in first.listed),
         used=tuple(tool.name for tool in offer.working.used),
         loaded=tuple(tool.name for tool in first.late),
         tokens=offer.tokens,
@@ -348,23 +330,3 @@ def _trimmed(offer: Offer, first: Round, skipped: str = "") -> Trimmed:
         betas=_ADDITION_BETAS if adds_blocks else (),
         carried=carried,
     )
-
-
-def _names(sent: Round) -> tuple[str, ...]:
-    return tuple(tool.name for tool in sent.listed)
-
-
-def _after(carried: Carried, response: Json) -> Carried:
-    """A tool that the response calls is used, and listed from now on."""
-    called = []
-    for item in map(as_dict, sequence(response.get("output"))):
-        if item.get("type") == "function_call":
-            called.append("/".join(filter(None, (item.get("namespace"), str(item.get("name"))))))
-    unloaded = [name for name in called if name not in carried.loaded]
-    listed = tuple(dict.fromkeys([*carried.listed, *unloaded]))
-    used = (*carried.used, *called)
-    return replace(carried, listed=listed, used=used, stored_as=str(response.get("id")))
-
-
-def _size_of(carried: Carried) -> int:
-    return len(repr(carried))

@@ -168,6 +168,8 @@ class ResponsesSplice(Splice):
         if kind in _ENDING:
             self._ending = event
             return []
+        if "output_index" not in event and ("item" in event or "item_id" in event):
+            event = {**event, "output_index": self._index_of(event)}
         if "output_index" not in event:
             return [*self.open(), self._numbered(event)]
         if "item" in event:
@@ -193,6 +195,17 @@ class ResponsesSplice(Splice):
                 reply = {**reply, "id": self.first_id}
             events.append(self._numbered({**self._ending, "response": reply}))
         return events
+
+    def _index_of(self, event: Json) -> int:
+        """The index of an event's item, which llama.cpp leaves out."""
+        if event["type"] == "response.output_item.added":
+            return len(self._items)
+        item = mapping(event.get("item"))
+        ids = {event.get("item_id"), item.get("id"), item.get("call_id")} - {None}
+        for index, known in self._items.items():
+            if ids & {known.get("id"), known.get("call_id")}:
+                return index
+        return max(len(self._items) - 1, 0)
 
     def _release(self, shown: dict[int, Json]) -> list[Json]:
         """The held events of the items that are shown, which `shown` gives by position."""
