@@ -85,7 +85,7 @@ class Recognition:
 
 def _missed_by_a_slip(rule: str, catalog: Catalog) -> set[int]:
     """No one list need have a rule's tool, so a rule that is misspelt cannot be refused here."""
-    suspects = check_deny_rule(rule, catalog).could_mean or set()
+    suspects = set(check_deny_rule(rule, catalog).could_mean or ())
     if "*" in rule or "?" in rule:
         return suspects
     tools = list(catalog)
