@@ -1,23 +1,16 @@
+"""The adapters without recovery, and those for a framework's own tool search."""
+
 import asyncio
 
 import pytest
+from tests.integrations.frameworks import functions
 from tests.provider import Reply, call, results, tool_names
 from tests.topics import TOPICS, ask
 
 from toolsift import RequestError
 
-WEATHER, VIOLIN = ask("weather")["content"], ask("violin")["content"]
-
-
-def functions():
-    def make(topic):
-        def function(text: str) -> str:
-            return f"{topic} of {text}"
-
-        function.__name__, function.__doc__ = f"get_{topic}", f"Look up the {topic}."
-        return function
-
-    return [make(topic) for topic in TOPICS]
+WEATHER = ask("weather")["content"]
+VIOLIN = ask("violin")["content"]
 
 
 def script_two_turns(provider):
@@ -49,7 +42,7 @@ def test_langchain_middleware(provider):
     from toolsift.integrations.langchain import ToolsiftMiddleware
 
     script_two_turns(provider)
-    agent = langchain_agent(provider, ToolsiftMiddleware())
+    agent = langchain_agent(provider, ToolsiftMiddleware(search=False))
     messages = agent.invoke({"messages": WEATHER})["messages"]
     asyncio.run(agent.ainvoke({"messages": [*messages, ask("violin")]}))
     check_two_turns(provider)
@@ -57,12 +50,23 @@ def test_langchain_middleware(provider):
         ToolsiftMiddleware(deny="get_poem")
 
 
-def test_langchain_leaves_out_thinking_that_another_list_signed(provider):
+@pytest.mark.parametrize(
+    "thinking",
+    [
+        {"type": "thinking", "thinking": "Hm.", "signature": "s"},
+        # With `output_version="v1"`.
+        {"type": "reasoning", "reasoning": "Hm.", "extras": {"signature": "s"}},
+        {"type": "non_standard", "value": {"type": "redacted_thinking", "data": "s"}},
+        # On Bedrock.
+        {"type": "reasoning_content", "reasoning_content": {"text": "Hm.", "signature": "s"}},
+    ],
+)
+def test_langchain_leaves_out_thinking_that_another_list_signed(provider, thinking):
     from toolsift.integrations.langchain import ToolsiftMiddleware
 
     provider.script("Strings.")
     said = [
-        {"type": "thinking", "thinking": "Hm.", "signature": "s"},
+        thinking,
         {"type": "text", "text": "Cold."},
     ]
     seen = []
@@ -74,8 +78,28 @@ def test_langchain_leaves_out_thinking_that_another_list_signed(provider):
             )
 
     messages = [ask("weather"), {"role": "assistant", "content": said}, ask("violin")]
-    state = langchain_agent(provider, Spy(k=1)).invoke({"messages": messages})
+    state = langchain_agent(provider, Spy(k=1, search=False)).invoke({"messages": messages})
     assert (seen[0].messages[1].content, state["messages"][1].content) == (said[1:], said)
+
+
+@pytest.mark.parametrize("search", [False, True])
+def test_langchain_sends_every_deferred_tool(provider, search):
+    from langchain.agents import create_agent
+    from langchain_core.tools import tool
+    from langchain_openai import ChatOpenAI
+
+    from toolsift.integrations.langchain import ToolsiftMiddleware
+
+    loaded = functions()[:25]
+    deferred = [tool(extras={"defer_loading": True})(each) for each in functions()[25:]]
+    model = ChatOpenAI(model="m", base_url=provider.url, api_key="t", use_responses_api=True)
+    middleware = ToolsiftMiddleware(k=2, search=search)
+    provider.script("Cold.")
+    create_agent(model, [*loaded, *deferred], middleware=[middleware]).invoke({"messages": WEATHER})
+    [request] = provider.requests
+    sent = [each["name"] for each in request["tools"] if each.get("defer_loading")]
+    assert sent == [each.name for each in deferred]
+    assert len(tool_names(request)) == (4 if search else 2)
 
 
 @pytest.mark.filterwarnings("ignore:.*is in beta")
@@ -100,8 +124,12 @@ def test_openai_agents(provider, by_name):
 
     async def main():
         async with provider.async_client() as client:
-            model = "m" if by_name else sift_model(agents.OpenAIChatCompletionsModel("m", client))
-            models = ToolsiftProvider(agents.OpenAIProvider(openai_client=client))
+            model = (
+                "m"
+                if by_name
+                else sift_model(agents.OpenAIChatCompletionsModel("m", client), search=False)
+            )
+            models = ToolsiftProvider(agents.OpenAIProvider(openai_client=client), search=False)
             config = agents.RunConfig(tracing_disabled=True, model_provider=models)
             tools = [*map(agents.function_tool, functions())]
             agent = agents.Agent(
@@ -127,7 +155,7 @@ def test_openai_agents_leaves_out_thinking_that_another_list_signed(provider):
 
     async def main():
         async with provider.async_client() as client:
-            model = sift_model(agents.OpenAIResponsesModel("m", client), k=1)
+            model = sift_model(agents.OpenAIResponsesModel("m", client), k=1, search=False)
             agent = agents.Agent(
                 name="a", model=model, tools=[*map(agents.function_tool, functions())]
             )
@@ -174,7 +202,7 @@ def test_pydantic_ai(provider):
             return await second.get_output()
 
     script_two_turns(provider)
-    assert pydantic_run(provider, Toolsift(), talk) == "Strings."
+    assert pydantic_run(provider, Toolsift(search=False), talk) == "Strings."
     check_two_turns(provider)
 
 

@@ -1,14 +1,16 @@
 """Drive a Recovery through an SDK, sync or async. Each SDK supplies the way to send a round."""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import aclosing, closing
 from dataclasses import dataclass
 
 from toolsift._errors import CatalogError, EncoderError
 from toolsift._json import Json
-from toolsift.integrations._shared import log
 from toolsift.toolset import Recovery, Trimmer
+
+log = logging.getLogger("toolsift")
 
 Pieces = Generator[bytes, None, None]
 AsyncPieces = AsyncGenerator[bytes, None]

@@ -9,8 +9,9 @@ from toolsift.messages._message import (
     Message,
     ToolCall,
     ToolResult,
+    json_object,
 )
-from toolsift.messages._reasoning import without_outdated
+from toolsift.messages._reasoning import is_thinking, without_outdated
 from toolsift.messages._replies import APIS, Api, Asked, Reply, Usage, write_choice
 from toolsift.messages._request import (
     Request,
@@ -22,7 +23,15 @@ from toolsift.messages._request import (
 from toolsift.messages._write import chat_messages, responses_input
 from toolsift.messages.readers._dispatch import RequestLike, as_messages, read_messages
 from toolsift.messages.wire._anthropic import tool_result
-from toolsift.messages.wire._base import Answer, Declaration, Relaying, Splice, Wire
+from toolsift.messages.wire._base import (
+    Answer,
+    Declaration,
+    Relaying,
+    Splice,
+    Wire,
+    with_text,
+    without,
+)
 from toolsift.messages.wire._dispatch import WIRES, api_of_path, api_of_request
 from toolsift.messages.wire._events import (
     DONE,
@@ -67,12 +76,16 @@ __all__ = [
     "context_text",
     "error_event",
     "function_name",
+    "is_thinking",
+    "json_object",
     "read_choice",
     "read_messages",
     "read_request",
     "responses_input",
     "step_text",
     "tool_result",
+    "with_text",
+    "without",
     "without_outdated",
     "write_choice",
     "write_event",

@@ -4,6 +4,7 @@ from toolsift.toolset._access import ToolAccess
 from toolsift.toolset._directory import directory, with_directory
 from toolsift.toolset._finding import SearchResult
 from toolsift.toolset._late_tools import additional_tools
+from toolsift.toolset._marks import own_id
 from toolsift.toolset._outline import compact, note, search_result
 from toolsift.toolset._recovery import Recovery, Trimmed, with_betas
 from toolsift.toolset._replay import MAX_TOOLS, WHOLE_UP_TO, Growth
@@ -36,6 +37,7 @@ __all__ = [
     "directory",
     "note",
     "offered_in",
+    "own_id",
     "pair_names",
     "search_result",
     "with_betas",
