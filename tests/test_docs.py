@@ -20,7 +20,7 @@ PAGES = {
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "```python\n" in text])
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    for folder in ("catalog", "eval/workplace"):
+    for folder in ("catalog", "eval/workplace", "eval/runs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}

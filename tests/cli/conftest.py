@@ -24,7 +24,7 @@ class Result:
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder that holds tools.json, and cases.jsonl with twelve easy cases."""
+    """Runs a command in a folder with tools.json, and twelve easy cases in cases.jsonl."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("toolsift.eval._model.cache_folder", lambda: tmp_path / "cache")
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):

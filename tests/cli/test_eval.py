@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import typer.main
 from tests.provider import Reply, call
+from tests.topics import TOPICS, conversation
 
 from toolsift.cli import app
 
@@ -195,3 +196,54 @@ def test_every_option_is_documented(name):
         for names in options
         if not any(re.search(rf"{each}\b(?!-)", manual) for each in names)
     ] == []
+
+
+def test_a_file_after_examples_is_not_read_as_tools(cli):
+    assert "Write: --learn cases.jsonl" in cli("eval", "--examples", "cases.jsonl", ".").err
+
+
+def test_a_gate_is_not_passed_by_learning_removing_or_unlabelling_its_failures(cli):
+    failing = ("eval", *SUITE, "--deny", "get_weather")
+    cli(*failing, "--save", "before.json")
+    gates = (["--baseline", "before.json"], ["--min", "selection.recall=99%"])
+    cli("learn", "tools.json", "-t", "get_pizza", "-q", "Look up the weather")
+    assert [cli(*failing, *gate).status for gate in gates] == [1, 1]
+
+    cli("learn", "--undo")
+    assert cli(*failing, *gates[0]).status == 0
+    _, *passing = Path("cases.jsonl").read_text().splitlines()
+    Path("cases.jsonl").write_text("\n".join(passing))
+    assert "1 case since removed" in cli(*failing, *gates[0]).err
+    assert "cases is 11, below" in cli(*failing, "--min", "cases=12").err
+    unlabelled = '{"query": "Look up the weather", "expected": []}'
+    Path("cases.jsonl").write_text("\n".join([unlabelled, *passing]))
+    assert cli(*failing, *gates[0]).status == 1
+
+
+def test_a_folder_of_runs(cli):
+    Path("cases.jsonl").unlink()
+    runs = [{"messages": conversation([topic])} for topic in TOPICS[:4]]
+    Path("runs.jsonl").write_text("\n".join(map(json.dumps, runs)))
+    found = cli("eval", ".", "--json", "--save", "out/before.json", "--html", "out/a.html").json
+    assert (found["runs"], found["steps"], found["working_set"]["steps"]) == (4, 4, 1)
+    worse = cli("eval", ".", "--deny", "get_weather", "--baseline", "out/before.json")
+    assert worse.status == 1
+    assert re.search(r"filtered +1 +1", worse.out)
+    assert "1 -> 0 of 1" in cli("compare", "out/before.json", ". --deny get_weather").out
+
+
+def test_lint_with_filters_and_a_baseline(cli):
+    def lint(names, *options):
+        tools = [{"name": name, "description": "", "parameters": {}} for name in names.split()]
+        Path("bare.json").write_text(json.dumps(tools))
+        return cli("lint", "bare.json", "--kind", "no-description", *options)
+
+    [finding] = lint("whale violin", "--deny", "whale", "--json").json["findings"]
+    assert finding["tools"] == ["violin"]
+    assert lint("whale violin pizza", "--save", "lint.json").status == 0
+    assert lint("whale violin", "--baseline", "lint.json").out == "0 new findings in 2 tools.\n"
+    grown = lint("whale violin pizza taxi", "--baseline", "lint.json")
+    assert (grown.status, grown.out.splitlines()[0]) == (1, "1. no-description (high): taxi")
+    assert lint("whale taxi", "--baseline", "lint.json", "--deny", "taxi").status == 0
+    assert "not a lint baseline" in lint("whale", "--baseline", "tools.json").err
+    assert "would replace another file" in lint("whale", "--save", "tools.json").err

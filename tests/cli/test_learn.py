@@ -2,8 +2,10 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
+from tests.topics import exchange
 
 FILE = Path("toolsift.examples.jsonl")
 ODD = "zorblat the quux"
@@ -36,6 +38,8 @@ def test_from_a_spreadsheet(cli):
         "query": "明天下雨吗",
         "expected": ["get_weather"],
         "source": "tools",
+        "origin": "new.csv",
+        **dict.fromkeys(("id", "time", "batch"), ANY),
     }
 
 
@@ -97,7 +101,8 @@ def test_concurrent_writers_lose_nothing(cli):
     code = (
         "import sys; from toolsift import Example; from toolsift.eval import ExampleFile\n"
         "print(flush=True); input()\n"
-        f"for n in range(15): ExampleFile('{FILE}').add([Example(f'{{sys.argv[1]}} {{n}}', 'get_taxi')])"
+        "for n in range(15):\n"
+        f"    ExampleFile('{FILE}').add([Example(f'{{sys.argv[1]}} {{n}}', 'get_taxi')])"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     writers = [subprocess.Popen([sys.executable, "-c", code, name], **pipes) for name in "abc"]
@@ -108,3 +113,49 @@ def test_concurrent_writers_lose_nothing(cli):
         writer.stdin.flush()
     assert [writer.communicate() and writer.returncode for writer in writers] == [0, 0, 0]
     assert len({each["query"] for each in cli("learn", "--list", "--json").json}) == 45
+
+
+def write_runs(count, name="runs.jsonl"):
+    """Runs in which three tools follow that nothing in the request points to."""
+    lines = []
+    for number in range(count):
+        messages = [{"role": "user", "content": f"Look up the taxi number {number}"}]
+        for topic in ("taxi", "violin", "origami", "firewall"):
+            messages += exchange(f"get_{topic}")
+        lines.append(json.dumps({"id": f"r{number}", "messages": messages}))
+    Path(name).write_text("\n".join(lines))
+
+
+def test_a_folder_that_was_learned_in_still_selects(cli):
+    Path("cases.jsonl").unlink()
+    assert cli("learn", ".", "-t", "get_tattoo", "-q", ODD).status == 0
+    assert cli("select", ".", ODD, "--json").json["tools"][0]["name"] == "get_tattoo"
+
+
+def test_runs_are_added_used_listed_and_undone(cli):
+    write_runs(3)
+    cli("learn", "tools.json", "-t", "get_tattoo", "-q", ODD)
+    before = FILE.read_text()
+    assert "Added 3 runs" in cli("learn", "tools.json", "--from", "runs.jsonl").out
+    assert "It had 3 already" in cli("learn", "tools.json", "--from", "runs.jsonl").out
+    assert cli("select", "tools.json", "hi").err == f"Using 1 example and 3 runs from {FILE}.\n"
+    listed = cli("learn", "--list", "--json").json
+    assert [each["origin"] for each in listed] == ["command line", *["runs.jsonl"] * 3]
+    assert "4 calls" in cli("learn", "--list").out
+    assert cli("learn", "--remove", "--id", "r1").out == "Removed 1 run.\n"
+    first, second = cli("learn", "--batches", "--json").json
+    assert (first["examples"], second["runs"]) == (1, 2)
+    assert cli("learn", "--undo").out.startswith(f"Removed 2 runs: batch {second['id']}")
+    assert FILE.read_text() == before
+    assert cli("learn", "--undo", "--batch", first["id"]).status == 0
+    assert "no such batch" in cli("learn", "--undo").err
+
+
+def test_a_verdict_keeps_only_what_helps(cli):
+    write_runs(20)
+    proving = ("learn", "tools.json", "--from", "runs.jsonl", "--prove")
+    useless = cli(*proving, "--allow", "get_taxi")
+    assert (useless.status, FILE.exists()) == (1, False)
+    assert "Nothing was added" in useless.out
+    assert f"helped on 10 later runs. Added 10 runs to {FILE}." in cli(*proving).out
+    assert cli("eval", "tools.json", "runs.jsonl", "--json").json["seen"] == 10

@@ -1,3 +1,4 @@
+import os
 import threading
 
 import pytest
@@ -6,6 +7,7 @@ from tests.topics import TOPICS, ask, conversation
 
 from toolsift import Router, Tool
 from toolsift.eval import ChatModel, ModelError, Trial, evaluate
+from toolsift.eval._reply_cache import ReplyCache
 
 
 def case(topic):
@@ -118,7 +120,10 @@ def test_refusals(router, suite_of, provider, trial):
         failure(400, "Too many tools.") if len(body["tools"]) > 20 else oracle(body)
     )
     suite = suite_of(case("taxi"))
-    made = evaluate(router, suite, trial=trial(("selected", "all"))).outcomes[0].decisions
+    run = evaluate(router, suite, trial=trial(("selected", "all")))
+    assert (run.outcomes[0].faults, run.figures["llm.all.refused"].value) == ([], 1)
+    assert "llm.all.accuracy" not in run.figures
+    made = run.outcomes[0].decisions
     assert (made["selected"].verdict, made["all"].verdict, made["all"].refusal) == (
         "right",
         "refused",
@@ -154,3 +159,24 @@ def test_renamed_tools_map_back_and_never_run(suite_of, provider, trial):
         trial=trial(),
     )
     assert (run.outcomes[0].decisions["selected"].called, ran) == (("天气.查询",), [])
+
+
+def test_the_cache_of_replies_is_bounded_and_keeps_what_is_used(tmp_path, monkeypatch):
+    monkeypatch.setattr("toolsift.eval._reply_cache.MAX_BYTES", 100_000)
+    (tmp_path / "ab").mkdir()
+    (tmp_path / "ab/mine.txt").write_text("not the cache's")
+    cache = ReplyCache(tmp_path)
+    for request in ("old", "used"):
+        cache.put(request, b"x" * 10_000)
+    for path in tmp_path.glob("*/*"):
+        os.utime(path, (0, 0))
+    cache.get("used")
+    for number in range(7):
+        cache.put(str(number), b"x" * 10_000)
+    ReplyCache(tmp_path).put("6", b"x" * 10_000)
+    assert (cache.get("old"), len(cache.get("used"))) == (None, 10_000)
+
+    for number in range(30):
+        cache.put(str(number), b"x" * 10_000)
+        assert sum(path.stat().st_size for path in tmp_path.glob("*/*")) <= 100_000
+    assert (tmp_path / "ab/mine.txt").exists()

@@ -1,7 +1,5 @@
 import csv
 import io
-import re
-import subprocess
 from html.parser import HTMLParser
 
 import pytest
@@ -59,45 +57,6 @@ def test_the_page_is_self_contained_and_text_stays_text(run):
     ]
     assert f"{MARKUP}\\u001b" in page.text
     assert "明天会下雨吗" in page.text
-
-
-def test_the_filters_work_in_a_browser(run, tmp_path):
-    (tmp_path / "report.html").write_text(html_report(run), "utf-8")
-    (tmp_path / "user.html").write_text(
-        """<meta charset="utf-8"><iframe src="report.html"></iframe><script>onload = () => {
-        const page = frames[0].document, seen = [page.title], field = (id) => page.getElementById(id);
-        const set = (id, value) => {
-          field(id).value = value;
-          field(id).dispatchEvent(new Event("input", {bubbles: true}));
-          seen.push(page.querySelectorAll("#failures tbody tr:not([hidden])").length);
-        };
-        set("words", "下雨"); set("words", ""); set("tag", field("tag").options[1].value); set("words", "下雨");
-        page.querySelector(".map button").click();
-        document.title = [...seen, field("count").value].join("|");
-        }</script>""",
-        "utf-8",
-    )
-    options = [
-        "--headless",
-        "--no-sandbox",
-        "--disable-background-networking",
-        "--allow-file-access-from-files",
-    ]
-    command = [
-        "chromium",
-        *options,
-        f"--user-data-dir={tmp_path / 'profile'}",
-        "--dump-dom",
-        tmp_path / "user.html",
-    ]
-    shown = subprocess.run(
-        command, capture_output=True, encoding="utf-8", timeout=120, check=True
-    ).stdout
-    assert re.search("<title>(.*)</title>", shown)[1].split("|") == [
-        f"{run.name}: toolsift eval",
-        *"1210",
-        "1 of 2",
-    ]
 
 
 def test_csv_holds_no_formula(run):

@@ -93,7 +93,7 @@ def test_any_of(suite_of):
         ("c.jsonl", '{"query": "a", "expected": [{"name": "get_taxi"}]}', "where text belongs"),
         ("c.jsonl", '"a"', "should look like"),
         ("c.jsonl", "", "is empty"),
-        ("c.xlsx", "PK", "Save the sheet as CSV"),
+        ("c.xlsx", "PK", "Cannot read the workbook"),
     ],
 )
 def test_bad_cases(tmp_path, router, name, text, message):

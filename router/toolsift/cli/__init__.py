@@ -1,4 +1,7 @@
-"""The command line. Each command is a function in a module of its own, which imports the library only when it runs."""
+"""The command line.
+
+Each command is a function in a module of its own, which imports the library only when it runs.
+"""
 
 import io
 import sys

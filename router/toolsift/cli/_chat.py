@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import ExitStack, suppress
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -124,7 +125,7 @@ def command(
             instructions=instructions,
             approve=_approve,
             auto_approve=auto_approve,
-            record=file.add if record else None,
+            record=partial(file.add, origin="chat") if record else None,
             **shared.selection_options(k, budget, always, allow, deny),
         )
         idle = sum(tool.handler is None for tool in catalog)

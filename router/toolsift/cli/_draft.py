@@ -14,6 +14,9 @@ from toolsift.cli._output import say
 if TYPE_CHECKING:
     from toolsift.tuning import Drafted
 
+_DEFAULT_CASES = Path("cases.jsonl")
+
+Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where they go.")]
 Count = Annotated[
     int, Option("--count", "-n", metavar="N", min=1, max=50, help="How many for each tool.")
 ]
@@ -30,9 +33,7 @@ Tools = Annotated[
 def enrich(
     sources: shared.Sources,
     model: shared.Model,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="Where they go.")
-    ] = shared.DEFAULT_EXAMPLES,
+    output: Output = shared.DEFAULT_EXAMPLES,
     count: Count = 8,
     language: Language = "",
     tools: Tools = None,
@@ -47,19 +48,16 @@ def enrich(
 
     writer = load_model(model, base_url, api, concurrency, refresh)
     router = load_router(load_catalog(sources, report=report), no_examples=True)
-    _report(
-        tuning.enrich(router, writer, output, count=count, language=language, only=tools or None),
-        "example",
-        output,
+    drafted = tuning.enrich(
+        router, writer, output, count=count, language=language, only=tools or None
     )
+    _report(drafted, "example", output)
 
 
 def generate(
     sources: shared.Sources,
     model: shared.Model,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where they go.")] = Path(
-        "cases.jsonl"
-    ),
+    output: Output = _DEFAULT_CASES,
     count: Count = 3,
     language: Language = "",
     tools: Tools = None,
@@ -70,16 +68,17 @@ def generate(
     refresh: shared.Refresh = False,
     report: shared.Report = False,
 ) -> None:
-    """Have your LLM draft eval cases for each tool that is new or changed. They are tagged model-labelled."""
+    """Have your LLM draft model-labelled eval cases for each tool that is new or changed."""
     from toolsift import tuning
 
     if output.resolve() == (examples or shared.DEFAULT_EXAMPLES).resolve():
         raise RequestError(
-            f"{output} is the file of examples, and cases must stay apart from those. Choose another."
+            f"{output} is the file of examples, and cases must stay apart from those. "
+            "Choose another."
         )
     writer = load_model(model, base_url, api, concurrency, refresh)
     catalog = load_catalog(sources, report=report)
-    known = [example.query for example in load_examples(catalog, examples)]
+    known = [example.query for example in load_examples(catalog, examples).examples]
     router = load_router(catalog, no_examples=True)
     drafted = tuning.generate(
         router, writer, output, count=count, language=language, only=tools or None, avoid=known
@@ -88,17 +87,16 @@ def generate(
 
 
 def _report(drafted: "Drafted", noun: str, output: Path) -> None:
-    say(
-        f"Wrote {counted(drafted.requests, noun)} for {counted(len(drafted.written), 'tool')} to {output}."
-    )
+    tools = counted(len(drafted.written), "tool")
+    say(f"Wrote {counted(drafted.requests, noun)} for {tools} to {output}.")
     if drafted.unchanged:
         say(f"Up to date already: {counted(len(drafted.unchanged), 'tool')}.")
     if drafted.removed:
-        say(
-            f"Removed {counted(drafted.removed, noun)} that the model wrote for tools since changed or gone."
-        )
+        removed = counted(drafted.removed, noun)
+        say(f"Removed {removed} that the model wrote for tools since changed or gone.")
     if drafted.failed:
         why = next(iter(drafted.failed.values()))
         raise ModelError(
-            f"Nothing was written for {some([*drafted.failed])}: {why}. Run this again to retry those."
+            f"Nothing was written for {some([*drafted.failed])}: {why}. "
+            "Run this again to retry those."
         )

@@ -1,93 +1,90 @@
 """toolsift eval"""
 
-import stat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Exit, Option
+from typer import Argument, Context, Option
 
 from toolsift._errors import RequestError, SuiteError
 from toolsift.cli import _options as shared
 from toolsift.cli._load import load_model, load_router, load_tuned, show_notes
-from toolsift.cli._output import say_json, show, warn
+from toolsift.cli._output import exit_with_gates, say_json, show
 
 if TYPE_CHECKING:
-    from toolsift.eval import Run
+    from toolsift.eval import Result, Suite
 
-_OWN_REPORTS = (
-    b'{"toolsift_run"',
-    b'{\n  "toolsift_run"',
-    b"<!doctype html>\n<html data-toolsift",
-    b'\xef\xbb\xbf"id","request","expected"',
-)
+Arguments = Annotated[
+    list[str],
+    Argument(
+        metavar="[SOURCE...] SUITE",
+        help="A folder or a file of cases or of recorded runs, after the tools if it has none.",
+    ),
+]
+OwnExamples = Annotated[bool, Option("--examples", help="First learn the suite's own examples.")]
+Learn = Annotated[
+    Path | None,
+    Option(metavar="FILE", help=f"First learn these. The default is {shared.DEFAULT_EXAMPLES}."),
+]
+TrainedOn = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="The encoder's training requests, to leave out. Repeatable."),
+]
+Sample = Annotated[
+    int | None, Option(metavar="N", min=1, help="Use only N cases or runs, the same each time.")
+]
+Html = Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained report.")]
+Csv = Annotated[Path | None, Option(metavar="FILE", help="Write a row for each case or step.")]
+Save = Annotated[
+    Path | None, Option(metavar="FILE", help="Save the result, for compare and --baseline.")
+]
+Least = Annotated[
+    list[str] | None,
+    Option("--min", metavar="[TAG:]METRIC=X", help="Exit with 1 below this. Repeatable."),
+]
+Most = Annotated[
+    list[str] | None,
+    Option("--max", metavar="[TAG:]METRIC=X", help="Exit with 1 above this. Repeatable."),
+]
+Baseline = Annotated[
+    Path | None, Option(metavar="FILE", help="Exit with 1 if worse than this saved result.")
+]
+MaxDrop = Annotated[str, Option(metavar="SHARE", help="How much worse than --baseline passes.")]
+Model = Annotated[
+    str | None, Option(metavar="NAME", help="Also test which tools this model calls.")
+]
+Offer = Annotated[str, Option(metavar="LIST", help="What the model is given.")]
+Sizes = Annotated[
+    str, Option(metavar="LIST", help="Also give it random catalogs of these sizes, or none.")
+]
+Seed = Annotated[int, Option(metavar="N", help="Sets the sample and the order of the tools.")]
 
 
 def command(
     context: Context,
-    arguments: Annotated[
-        list[str],
-        Argument(
-            metavar="[SOURCE...] SUITE",
-            help="A suite's folder or a file of cases, after the tools if it has none.",
-        ),
-    ],
-    examples: Annotated[
-        bool, Option("--examples", help="First learn the suite's own examples file.")
-    ] = False,
-    learn: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE", help=f"First learn these. The default is {shared.DEFAULT_EXAMPLES}."
-        ),
-    ] = None,
+    arguments: Arguments,
+    examples: OwnExamples = False,
+    learn: Learn = None,
     no_examples: shared.NoExamples = False,
     encoder: shared.EncoderName = None,
-    trained_on: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="The encoder's training requests, to leave out. Repeatable."),
-    ] = None,
+    trained_on: TrainedOn = None,
     k: shared.K = None,
     budget: shared.Budget = None,
     always: shared.Always = None,
     allow: shared.Allow = None,
     deny: shared.Deny = None,
-    sample: Annotated[
-        int | None, Option(metavar="N", min=1, help="Use only N cases, the same ones each time.")
-    ] = None,
+    sample: Sample = None,
     as_json: shared.Json = False,
-    html: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a self-contained report.")
-    ] = None,
-    csv: Annotated[Path | None, Option(metavar="FILE", help="Write a row for each case.")] = None,
-    save: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the run, for compare and --baseline.")
-    ] = None,
-    least: Annotated[
-        list[str] | None,
-        Option("--min", metavar="[TAG:]METRIC=X", help="Exit with 1 below this. Repeatable."),
-    ] = None,
-    most: Annotated[
-        list[str] | None,
-        Option("--max", metavar="[TAG:]METRIC=X", help="Exit with 1 above this. Repeatable."),
-    ] = None,
-    baseline: Annotated[
-        Path | None, Option(metavar="FILE", help="Exit with 1 if worse than this saved run.")
-    ] = None,
-    max_drop: Annotated[
-        str, Option(metavar="SHARE", help="How much worse than --baseline still passes.")
-    ] = "1%",
-    model: Annotated[
-        str | None, Option(metavar="NAME", help="Also test which tools this model calls.")
-    ] = None,
-    offer: Annotated[
-        str, Option(metavar="LIST", help="What the model is given.")
-    ] = "selected,all,lookalikes",
-    sizes: Annotated[
-        str, Option(metavar="LIST", help="Also give it random catalogs of these sizes, or none.")
-    ] = "16,64",
-    seed: Annotated[
-        int, Option(metavar="N", help="Sets the sample and the order of the tools.")
-    ] = 0,
+    html: Html = None,
+    csv: Csv = None,
+    save: Save = None,
+    least: Least = None,
+    most: Most = None,
+    baseline: Baseline = None,
+    max_drop: MaxDrop = "1%",
+    model: Model = None,
+    offer: Offer = "selected,all,lookalikes",
+    sizes: Sizes = "16,64",
+    seed: Seed = 0,
     base_url: shared.BaseUrl = None,
     api: shared.ModelApi = shared.Api.CHAT,
     concurrency: shared.Concurrency = 4,
@@ -96,71 +93,96 @@ def command(
     encoding: shared.Encoding = None,
     report: shared.Report = False,
 ) -> None:
-    """Measure selection on labelled cases, and show which tools get confused."""
+    """Measure selection on labelled cases or recorded runs, and show what is missed."""
     from toolsift import eval as library
-    from toolsift.eval import amount, fingerprint
-    from toolsift.examples import example_text_of, read_rows
 
-    gates = [library.Threshold.parse(text) for text in least or ()]
-    gates += [library.Threshold.parse(text, most=True) for text in most or ()]
-    earlier, drop = library.Run.load(baseline) if baseline else None, amount(max_drop)
-    _check_outputs(
-        [path for path in (html, csv, save) if path], [*arguments, *filter(None, [baseline])]
-    )
+    # Every mistake in the options is found before the slow part.
+    thresholds = [library.Threshold.parse(text) for text in least or ()]
+    thresholds += [library.Threshold.parse(text, most=True) for text in most or ()]
+    allowed_drop = library.amount(max_drop)
+    earlier = library.Result.load(baseline) if baseline else None
+    library.check_outputs([html, csv, save], [*arguments, baseline])
     trial = None
     if model:
         asked = load_model(model, base_url, api, concurrency, refresh)
         trial = library.Trial(asked, offers=_listed(offer), sizes=_sizes(sizes), seed=seed)
-    suite = library.Suite.load(arguments[-1], arguments[:-1] or None, encoding=encoding)
-    suite = suite.sample(sample, seed=seed) if sample else suite
-    show_notes(suite.notes, report=report)
-    if examples and (learn or not suite.examples):
-        problem = (
-            "Leave out --learn"
-            if learn
-            else f"{arguments[-1]} has no examples.jsonl. Name a file with --learn"
-        )
-        raise SuiteError(f"--examples learns the suite's own file. {problem}.")
-    trained = {
-        fingerprint(example_text_of(row))
-        for path in trained_on or ()
-        for row in read_rows(path, encoding)
-    }
-    trained |= tuned.trained if (tuned := load_tuned(encoder)) else set()
-    taught = suite.examples if examples else learn
-    router = load_router(
-        suite.catalog, encoder=encoder, examples=taught, no_examples=no_examples, encoding=encoding
-    )
-    options = shared.selection_options(k, budget, always, allow, deny)
-    run = library.evaluate(router, suite, trial=trial, trained=trained, **options)
-    _write(run, html, csv, save)
-    if isinstance(
-        context.obj, list
-    ):  # compare runs this for a configuration, and prints for itself.
-        return context.obj.append(run)
-    _print(run, as_json, top or None)
-    failures = [failure for gate in gates if (failure := gate.failure(run))]
-    if earlier:
-        from toolsift.eval import changes
 
-        comparison = library.compare(earlier, run)
-        show(() if as_json else changes(comparison, top or None))
-        failures += library.regressions(comparison, max_drop=drop)
-        if lost := [
-            name
-            for name in earlier.figures
-            if name.endswith(".accuracy") and name not in run.figures
-        ]:
-            failures.append(
-                f"{lost[0]} is in the baseline but was not measured. Give the same --model options."
+    *sources, suite_path = arguments
+    if examples:
+        _refuse_examples_as_tools(sources, encoding)
+    suite = library.Suite.load(suite_path, sources or None, encoding=encoding)
+    if suite.runs and trial:
+        raise RequestError(f"--model tests cases, and {suite_path} holds runs. Leave it out.")
+    if sample:
+        suite = suite.sample(sample, seed=seed)
+    show_notes(suite.notes, report=report)
+    if examples:
+        learn = _own_examples(suite, suite_path, learn)
+    trained = library.fingerprints_in(trained_on or (), encoding)
+    tuned = load_tuned(encoder)
+    if tuned:
+        trained |= tuned.trained
+    router = load_router(
+        suite.catalog, encoder=encoder, examples=learn, no_examples=no_examples, encoding=encoding
+    )
+
+    options = shared.selection_options(k, budget, always, allow, deny)
+    result: Result
+    if suite.runs:
+        result = library.evaluate_runs(router, suite, trained=trained, **options)
+    else:
+        result = library.evaluate(router, suite, trial=trial, trained=trained, **options)
+    if html:
+        library.write_report(html, library.html_report(result))
+    if csv:
+        library.write_report(csv, library.csv_report(result))
+    if save:
+        result.save(save)
+    # `compare` runs this command for each of its sides, and prints for itself.
+    if isinstance(context.obj, list):
+        if thresholds or earlier:
+            raise RequestError("A side of compare takes no gate. Give compare --max-drop.")
+        context.obj.append(result)
+        return
+
+    if as_json:
+        say_json(result.to_dict())
+    else:
+        show(library.summary_tables(result, top or None))
+    failures = [threshold.failure(result) for threshold in thresholds]
+    if earlier:
+        comparison = library.compare(earlier, result)
+        if not as_json:
+            show(library.changes(comparison, top or None))
+        failures += library.regressions(comparison, max_drop=allowed_drop)
+    exit_with_gates(failures)
+
+
+def _refuse_examples_as_tools(sources: list[str], encoding: str | None) -> None:
+    """Every other command takes `--examples FILE`, where this one would read FILE as tools."""
+    from toolsift.examples import ExampleFile
+
+    for source in sources:
+        if ExampleFile(source, encoding=encoding).holds_any():
+            raise RequestError(
+                f"{source} holds examples, not tools. In eval, --examples takes no file and "
+                f"learns the suite's own. Write: --learn {source}"
             )
-    for failure in failures:
-        warn(f"Gate failed: {failure}")
-    raise Exit(bool(failures))
+
+
+def _own_examples(suite: "Suite", suite_path: str, learn: Path | None) -> Path:
+    lead = "--examples learns the suite's own file."
+    if learn:
+        raise SuiteError(f"{lead} Leave out --learn.")
+    if suite.examples is None:
+        raise SuiteError(f"{lead} {suite_path} has no examples.jsonl. Name a file with --learn.")
+    return suite.examples
 
 
 def _listed(text: str) -> list[str]:
-    return [] if text == "none" else text.replace(",", " ").split()
+    if text == "none":
+        return []
+    return text.replace(",", " ").split()
 
 
 def _sizes(text: str) -> list[int]:
@@ -170,44 +192,3 @@ def _sizes(text: str) -> list[int]:
         raise RequestError(
             f"--sizes takes whole numbers like 16,64, or none, not {text!r:.60}."
         ) from error
-
-
-def _check_outputs(outputs: list[Path], inputs: list[str | Path]) -> None:
-    """A report may replace an earlier report, but never the user's cases, tools or baseline."""
-    used = {Path(path).resolve() for path in inputs}
-    for path in outputs:
-        try:
-            if not stat.S_ISREG(path.stat().st_mode):
-                raise SuiteError(
-                    f"{path} is not a file, so no report can be written to it. Name a file."
-                )
-            with path.open("rb") as file:
-                start = file.read(40)
-        except FileNotFoundError:
-            start = b""
-        except OSError as error:
-            raise SuiteError(f"Cannot write {path}: {error.strerror}. Name a file.") from error
-        if path.resolve() in used or (start and not start.startswith(_OWN_REPORTS)):
-            raise SuiteError(
-                f"Writing a report to {path} would replace another file. Choose another name."
-            )
-        used.add(path.resolve())
-
-
-def _write(run: "Run", html: Path | None, csv: Path | None, save: Path | None) -> None:
-    from toolsift.eval import csv_report, html_report, write_report
-
-    for path, render in ((html, html_report), (csv, csv_report)):
-        if path:
-            write_report(path, render(run))
-    if save:
-        run.save(save)
-
-
-def _print(run: "Run", as_json: bool, most: int | None) -> None:
-    from toolsift.eval import tables
-
-    if as_json:
-        return say_json(run.to_dict())
-    overall = [tables.headline(run), tables.by_offer(run), tables.by_tag(run)]
-    return show([*overall, tables.groups(run, most), *tables.faults(run, most)])

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toolsift._display import counted
 from toolsift._errors import RequestError
 from toolsift.cli._options import DEFAULT_EXAMPLES, Api
 from toolsift.cli._output import warn
@@ -13,8 +12,9 @@ from toolsift.cli._output import warn
 if TYPE_CHECKING:
     from openai import OpenAI
 
-    from toolsift import Catalog, Example, Router
+    from toolsift import Catalog, Router
     from toolsift.eval import ChatModel
+    from toolsift.examples import Matched
     from toolsift.tuning import Tuned
 
 _NOTES_SHOWN = 3
@@ -30,12 +30,12 @@ def load_catalog(sources: Sequence[str], *, report: bool = False) -> "Catalog":
 
 
 def show_notes(notes: Sequence[object], *, report: bool) -> None:
-    for note in notes if report else notes[:_NOTES_SHOWN]:
+    shown = notes if report else notes[:_NOTES_SHOWN]
+    for note in shown:
         warn(f"Note: {note}")
-    if not report and len(notes) > _NOTES_SHOWN:
-        warn(
-            f"There are {len(notes) - _NOTES_SHOWN:,} more notes on loading. --report lists them all."
-        )
+    more = len(notes) - len(shown)
+    if more:
+        warn(f"There are {more:,} more notes on loading. --report lists them all.")
 
 
 def load_router(
@@ -51,30 +51,32 @@ def load_router(
 
     learned = load_examples(catalog, examples, no_examples=no_examples, encoding=encoding)
     router = Router(catalog, **encoders(encoder))
-    if learned:
-        router.learn(learned)
+    if learned.items:
+        router.learn(learned.items)
     return router
 
 
 def load_examples(
     catalog: "Catalog", path: Path | None, *, no_examples: bool = False, encoding: str | None = None
-) -> "Sequence[Example]":
-    """The examples for a catalog in the file named, or else in the default file if there is one."""
+) -> "Matched":
+    """A catalog's examples and runs in the file named, or in the default file if it is there."""
+    from toolsift.examples import ExampleFile, Matched, described
+
     if path and no_examples:
         raise RequestError(
             "--no-examples contradicts the file of examples that is named. Leave one out."
         )
     if no_examples or not (path or DEFAULT_EXAMPLES.exists()):
-        return ()
-    from toolsift.examples import ExampleFile
-
+        return Matched()
     file = ExampleFile(path or DEFAULT_EXAMPLES, encoding=encoding)
     matched = file.matched(catalog, named=path is not None)
-    if matched.examples:
-        warn(f"Using {counted(len(matched.examples), 'example')} from {file.path}.")
+    if matched.items:
+        warn(f"Using {described(matched.items)} from {file.path}.")
+    elif path and not matched.stray:
+        warn(f"Nothing in {file.path} is for these tools.")
     if matched.stray:
         warn(matched.stray_warning(file.path))
-    return matched.examples
+    return matched
 
 
 def encoders(name: str | None) -> dict[str, Any]:
@@ -83,7 +85,8 @@ def encoders(name: str | None) -> dict[str, Any]:
         from toolsift.encoding import OpenAIEncoder
 
         return {"encoder": OpenAIEncoder(name.removeprefix("openai:"))}
-    if tuned := load_tuned(name):
+    tuned = load_tuned(name)
+    if tuned:
         return dict(tuned.encoders)
     return {"encoder": name}
 
@@ -107,7 +110,8 @@ def load_client(base_url: str | None) -> "OpenAI":
         )
     if not (url or os.environ.get("OPENAI_API_KEY")):
         raise RequestError(
-            "There is no model to call. Set OPENAI_API_KEY, or give --base-url for another endpoint."
+            "There is no model to call. "
+            "Set OPENAI_API_KEY, or give --base-url for another endpoint."
         )
     # A local server wants no key, but the SDK does.
     return openai.OpenAI(

@@ -25,13 +25,14 @@ EncoderName = Annotated[
     Option(
         "--encoder",
         metavar="MODEL",
-        help="A folder from toolsift tune, a sentence-transformers model, or openai:MODEL at $OPENAI_BASE_URL.",
+        help="A folder from toolsift tune, a sentence-transformers model, "
+        "or openai:MODEL at $OPENAI_BASE_URL.",
     ),
 ]
 Examples = Annotated[
     Path | None,
     Option(
-        "--examples", metavar="FILE", help=f"Example requests. The default is {DEFAULT_EXAMPLES}."
+        "--examples", metavar="FILE", help=f"Examples and runs. The default is {DEFAULT_EXAMPLES}."
     ),
 ]
 NoExamples = Annotated[bool, Option("--no-examples", help=f"Do not use {DEFAULT_EXAMPLES}.")]

@@ -65,11 +65,19 @@ def command(
         raise RequestError(
             f"--json contradicts --format {form}, which is JSON already. Leave --json out."
         )
-    form = Format.JSON if as_json else form or Format.TABLE
+    if form is None:
+        form = Format.JSON if as_json else Format.TABLE
     if strict is not None and form not in (Format.OPENAI, Format.RESPONSES, Format.ANTHROPIC):
         raise RequestError("--strict and --no-strict need --format openai, responses or anthropic.")
-    sources, request = (arguments, _conversation(messages)) if messages else _split(arguments)
-    read_request(request)  # Before the slow part.
+    request: str | list[Any]
+    if messages:
+        sources = arguments
+        request = _conversation(messages)
+    else:
+        sources, request = _split(arguments)
+    # A bad request is refused before the slow part.
+    read_request(request)
+
     catalog = load_catalog(sources, report=report)
     router = load_router(catalog, encoder=encoder, examples=examples, no_examples=no_examples)
     picked = router.select(request, **shared.selection_options(k, budget, always, allow, deny))
@@ -79,24 +87,25 @@ def command(
         )
     if form is Format.TABLE:
         show([_table(picked, len(catalog))])
+    elif form is Format.JSON:
+        say_json(picked.to_dict())
     else:
-        say_json(
-            picked.to_dict() if form is Format.JSON else picked.export(form.value, strict=strict)
-        )
+        say_json(picked.export(form.value, strict=strict))
 
 
 def _split(arguments: list[str]) -> tuple[list[str], str | list[Any]]:
     *sources, request = arguments
     # With the request left out, `select tools/*.json` would rank by the last file's name.
-    if not sources or (
-        request.lower().endswith((".json", ".jsonl", ".yaml", ".yml")) and lexists(request)
-    ):
+    is_file = request.lower().endswith((".json", ".jsonl", ".yaml", ".yml")) and lexists(request)
+    if not sources or is_file:
         raise RequestError(
-            'Give the tools and then the request, as in: toolsift select tools.json "find the runbook"'
+            "Give the tools and then the request, as in: "
+            'toolsift select tools.json "find the runbook"'
         )
     if len(sources) > 1 and not lexists(sources[-1]) and sources[-1].isalnum():
         raise RequestError(
-            f"{sources[-1]!r} is not a file. If it is part of the request, put the request in quotes."
+            f"{sources[-1]!r} is not a file. "
+            "If it is part of the request, put the request in quotes."
         )
     if request != "-":
         return sources, request
@@ -110,11 +119,15 @@ def _split(arguments: list[str]) -> tuple[list[str], str | list[Any]]:
 def _conversation(file: str) -> list[Any]:
     from toolsift.catalog import read_text
 
-    return _messages_in(_stdin(), "stdin") if file == "-" else _messages_in(read_text(file), file)
+    if file == "-":
+        return _messages_in(_stdin(), "stdin")
+    return _messages_in(read_text(file), file)
 
 
 def _messages_in(text: str, place: str) -> list[Any]:
     """A list of messages, or those of a whole request body."""
+    from toolsift.examples import conversation_in
+
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -122,14 +135,17 @@ def _messages_in(text: str, place: str) -> list[Any]:
             f"{place} is not valid JSON: {error}. Give a list of messages."
         ) from error
     if isinstance(value, dict):
-        value = value.get("messages", value.get("input"))
-    if not isinstance(value, list) or not any(
-        isinstance(item, dict) and "role" in item for item in value
-    ):
+        value = conversation_in(value)
+    if not isinstance(value, list) or not any(map(_is_message, value)):
         raise RequestError(
-            f'{place} holds no conversation. Give a list like [{{"role": "user", "content": "..."}}].'
+            f"{place} holds no conversation. "
+            'Give a list like [{"role": "user", "content": "..."}].'
         )
     return value
+
+
+def _is_message(item: object) -> bool:
+    return isinstance(item, dict) and ("role" in item or "parts" in item)
 
 
 def _stdin() -> str:
@@ -148,14 +164,12 @@ def _stdin() -> str:
 
 def _table(picked: "Selection", size: int) -> Table:
     about = "about " if picked.tokens_estimated else ""
-    return Table(
-        "",
-        ("#", "Tool", "Score", "Why"),
-        [
-            (str(rank), pick.name, f"{pick.score:.2f}", pick.reason)
-            for rank, pick in enumerate(picked, 1)
-        ],
-        figures=(0, 2),
-        note=f"{len(picked)} of {size:,} tools: {about}{picked.tokens:,} tokens, {about}{picked.tokens_saved:,} saved. "
-        f"Confidence that any tool fits: {picked.confidence:.2f}.",
+    rows = []
+    for rank, pick in enumerate(picked, 1):
+        rows.append((str(rank), pick.name, f"{pick.score:.2f}", pick.reason))
+    note = (
+        f"{len(picked)} of {size:,} tools: {about}{picked.tokens:,} tokens, "
+        f"{about}{picked.tokens_saved:,} saved. "
+        f"Confidence that any tool fits: {picked.confidence:.2f}."
     )
+    return Table("", ("#", "Tool", "Score", "Why"), rows, figures=(0, 2), note=note)

@@ -1,6 +1,5 @@
 """One labelled request."""
 
-import hashlib
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from typing import Any
 
 from toolsift._errors import CatalogError
 from toolsift.catalog import Catalog
-from toolsift.examples import Row, example_text
+from toolsift.examples import Row, digest, example_text
 from toolsift.messages import read_request
 
 Needs = tuple[tuple[str, ...], ...]
@@ -36,37 +35,25 @@ class Case:
 
 
 def case_of(row: Row, catalog: Catalog) -> Case:
-    if "expected" not in row.fields and "any_of" not in row.fields:
+    if not row.is_labelled:
         raise row.wrong(
             "there is no `expected`. Add the tools that it needs, or [] if it needs none."
         )
+    needs = []
+    for item in _items(row, "expected", catalog):
+        alternatives = item if isinstance(item, list) else [item]
+        needs.append(_names(row, "expected", alternatives, catalog))
+    needs.append(_names(row, "any_of", _items(row, "any_of", catalog), catalog))
+    forbidden = _names(row, "forbidden", _items(row, "forbidden", catalog), catalog)
+    for name in forbidden:
+        if any(name in need for need in needs):
+            raise row.wrong(f"{name!r} is both expected and forbidden. Remove it from one.")
 
-    def names(field: str, values: list[Any]) -> tuple[str, ...]:
-        found = []
-        for text in row.texts(field, values):
-            for name in [text] if text in catalog else text.split("|"):
-                qualified = f"{row.text('source')}/{name.strip()}"
-                try:
-                    found.append(catalog[qualified if qualified in catalog else name.strip()].name)
-                except CatalogError as error:
-                    raise row.wrong(str(error)) from error
-        return tuple(dict.fromkeys(found))
-
-    def items(field: str) -> list[Any]:
-        whole = row.fields.get(field)
-        return [whole] if isinstance(whole, str) and whole in catalog else row.items(field)
-
-    needs = [
-        names("expected", item if isinstance(item, list) else [item]) for item in items("expected")
-    ]
-    needs = list(dict.fromkeys(filter(None, [*needs, names("any_of", items("any_of"))])))
-    forbidden = names("forbidden", items("forbidden"))
-    if both := [name for need in needs for name in need if name in forbidden]:
-        raise row.wrong(f"{both[0]!r} is both expected and forbidden. Remove it from one.")
+    _, _, line = row.place.rpartition(", ")
     return Case(
-        id=row.text("id") or row.place.rpartition(", ")[2],
+        id=row.text("id") or line,
         request=row.request(),
-        needs=tuple(needs),
+        needs=tuple(dict.fromkeys(need for need in needs if need)),
         forbidden=forbidden,
         tags=tuple(row.texts("tags")),
     )
@@ -78,5 +65,23 @@ def fingerprint(text: str) -> str:
     return digest(re.sub(r"[\W_]+", "", folded) or folded)
 
 
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
+def _items(row: Row, field: str, catalog: Catalog) -> list[Any]:
+    # A tool's name may itself hold a comma.
+    whole = row.fields.get(field)
+    if isinstance(whole, str) and whole in catalog:
+        return [whole]
+    return row.items(field)
+
+
+def _names(row: Row, field: str, values: list[Any], catalog: Catalog) -> tuple[str, ...]:
+    """The shown names of the tools that some values of a field name."""
+    names = []
+    for text in row.texts(field, values):
+        written = [text] if text in catalog else text.split("|")
+        for name in map(str.strip, written):
+            qualified = f"{row.text('source')}/{name}"
+            try:
+                names.append(catalog[qualified if qualified in catalog else name].name)
+            except CatalogError as error:
+                raise row.wrong(str(error)) from error
+    return tuple(dict.fromkeys(names))

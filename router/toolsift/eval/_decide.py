@@ -5,15 +5,18 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cache
 
 from toolsift._errors import CatalogError, ModelError, RequestError, ToolError
-from toolsift.eval._case import Case, digest
+from toolsift._json import Json
+from toolsift.eval._case import Case
 from toolsift.eval._lookalikes import Lookalikes
 from toolsift.eval._model import ChatModel, Reply
 from toolsift.eval._outcome import Decision, Outcome, Verdict
+from toolsift.examples import digest
 from toolsift.execution import check_arguments
 from toolsift.messages import chat_messages
 from toolsift.ranking import Router
 
 OFFERS = ("selected", "all", "lookalikes")
+_RANDOM = "random"
 _FEWEST_SIBLINGS = 3
 
 
@@ -23,7 +26,8 @@ class Trial:
 
     Attributes:
         offers: The selection, all the tools, or the right tools with their look-alikes.
-        sizes: Catalogs of these sizes, made of the right tools and random others. Those too large are passed over.
+        sizes: Catalogs of these sizes, made of the right tools and random others. Those too large
+            are passed over.
         seed: Sets the order of the tools, which differs from case to case.
     """
 
@@ -34,10 +38,11 @@ class Trial:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if unknown := [offer for offer in self.offers if offer not in OFFERS]:
-            raise RequestError(
-                f"{unknown[0]!r:.60} is not an offer. The offers are {', '.join(OFFERS)}."
-            )
+        for offer in self.offers:
+            if offer not in OFFERS:
+                raise RequestError(
+                    f"{offer!r:.60} is not an offer. The offers are {', '.join(OFFERS)}."
+                )
         if any(size < 1 for size in self.sizes):
             raise RequestError(f"Catalog sizes must be 1 or more, not {min(self.sizes)}.")
 
@@ -50,99 +55,119 @@ class Trial:
         outcomes: Sequence[Outcome],
     ) -> list[dict[str, Decision]]:
         """For each case, the model's decision under each offer."""
-        catalog, exporter, provider = router.catalog, router.exporter, self.model.provider
-        sizes = {f"random{size}": size for size in sorted(self.sizes) if size < len(permitted)}
-        definition = cache(lambda name: exporter.definition(catalog[name], provider))
+        drawn = [f"{_RANDOM}{size}" for size in sorted(self.sizes) if size < len(permitted)]
+        jobs = []
+        for index, outcome in enumerate(outcomes):
+            for offer in dict.fromkeys([*self.offers, *drawn]):
+                # A case that needs no tool has no look-alikes to offer.
+                if not outcome.seen and (outcome.needs or offer != "lookalikes"):
+                    jobs.append((index, offer))
 
-        def exported(name: str) -> str:
-            return (
-                exporter.name(found[0], provider)
-                if len(found := catalog.matching(name)) == 1
-                else name
-            )
+        examiner = _Examiner(self, router, permitted, lookalikes)
 
         def ask(job: tuple[int, str]) -> Decision:
             index, offer = job
-            outcome = outcomes[index]
-            # A tool's place depends on nothing but its name, so a change to another tool keeps cached replies good.
-            pool = outcome.selected if offer == "selected" else permitted
-            if offer == "lookalikes":
-                close = {
-                    other
-                    for name in outcome.wanted
-                    for other in (name, *_siblings(lookalikes, name))
-                }
-                pool = [name for name in pool if name in close]
-            elif offer in sizes:
-                wanted = outcome.wanted
-                drawn = sorted(
-                    pool,
-                    key=lambda name: (
-                        name not in wanted,
-                        digest(f"{outcome.key} {name} {self.seed}"),
-                    ),
-                )
-                pool = drawn[: max(sizes[offer], len(wanted))]
-            names = sorted(pool, key=lambda name: digest(f"{self.seed} {outcome.key} {name}"))
-            reply = self.model.ask(
-                chat_messages(cases[index].request, exported), [definition(name) for name in names]
-            )
-            return _judged(reply, outcome, names, router, provider)
+            return examiner.ask(cases[index], outcomes[index], offer)
 
-        jobs = [
-            (index, offer)
-            for index, outcome in enumerate(outcomes)
-            for offer in (*dict.fromkeys(self.offers), *sizes)
-            if not outcome.seen and (outcome.needs or offer != "lookalikes")
-        ]
-        decisions: list[dict[str, Decision]] = [{} for _ in outcomes]
         made = list(self.model.each(ask, jobs))
-        for (index, offer), decision in zip(jobs, made, strict=True):
-            decisions[index][offer] = decision
         if made and all(decision.refusal for decision in made):
             raise ModelError(
-                f"{self.model.name} refused every request: {made[0].refusal}. Check the model and the API."
+                f"{self.model.name} refused every request: {made[0].refusal}. "
+                "Check the model and the API."
             )
+        decisions: list[dict[str, Decision]] = [{} for _ in outcomes]
+        for (index, offer), decision in zip(jobs, made, strict=True):
+            decisions[index][offer] = decision
         return decisions
 
 
-def _siblings(lookalikes: Lookalikes, name: str) -> list[str]:
-    return [*lookalikes.siblings(name), *list(lookalikes.nearest[name])[:_FEWEST_SIBLINGS]]
+class _Examiner:
+    """Puts one case to the model with one offer of tools, and judges the reply."""
 
+    def __init__(
+        self, trial: Trial, router: Router, permitted: Sequence[str], lookalikes: Lookalikes
+    ) -> None:
+        self._model = trial.model
+        self._provider = trial.model.provider
+        self._seed = trial.seed
+        self._catalog = router.catalog
+        self._exporter = router.exporter
+        self._permitted = permitted
+        self._lookalikes = lookalikes
+        self._definition = cache(self._export)
 
-def _judged(
-    reply: Reply, outcome: Outcome, offered: list[str], router: Router, provider: str
-) -> Decision:
-    """One turn may not cover every need, so it is right if it calls something, and nothing that is not needed."""
-    if reply.refusal:
-        return Decision(verdict="refused", offered=len(offered), refusal=reply.refusal)
-    tools = {
-        router.exporter.name(tool, provider): tool
-        for tool in map(router.catalog.__getitem__, offered)
-    }
-    called, valid = [], []
-    for name, arguments in reply.calls:
-        called.append(tools[name].name if name in tools else name)
+    def ask(self, case: Case, outcome: Outcome, offer: str) -> Decision:
+        # A tool's place depends only on its name, so cached replies outlast changes to the others.
+        names = sorted(
+            self._offered(outcome, offer),
+            key=lambda name: digest(f"{self._seed} {outcome.key} {name}"),
+        )
+        messages = chat_messages(case.request, self._provider_name)
+        reply = self._model.ask(messages, [self._definition(name) for name in names])
+        if reply.refusal:
+            return Decision(verdict="refused", offered=len(names), refusal=reply.refusal)
+        return self._judge(reply, outcome, names)
+
+    def _offered(self, outcome: Outcome, offer: str) -> Sequence[str]:
+        wanted = outcome.wanted
+        if offer == "selected":
+            return outcome.selected
+        if offer == "all":
+            return self._permitted
+        if offer == "lookalikes":
+            close = set(wanted)
+            for name in wanted:
+                close.update(self._lookalikes.siblings(name))
+                close.update(list(self._lookalikes.nearest[name])[:_FEWEST_SIBLINGS])
+            return [name for name in self._permitted if name in close]
+
+        def needed_first(name: str) -> tuple[bool, str]:
+            return name not in wanted, digest(f"{outcome.key} {name} {self._seed}")
+
+        size = max(int(offer.removeprefix(_RANDOM)), len(wanted))
+        return sorted(self._permitted, key=needed_first)[:size]
+
+    def _export(self, name: str) -> Json:
+        return self._exporter.definition(self._catalog[name], self._provider)
+
+    def _provider_name(self, name: str) -> str:
+        tools = self._catalog.matching(name)
+        if len(tools) != 1:
+            return name
+        return self._exporter.name(tools[0], self._provider)
+
+    def _judge(self, reply: Reply, outcome: Outcome, offered: list[str]) -> Decision:
+        own_names = {}
+        for name in offered:
+            own_names[self._exporter.name(self._catalog[name], self._provider)] = name
+        called = [own_names.get(name, name) for name, _ in reply.calls]
+        only_offered = all(name in own_names for name, _ in reply.calls)
+
+        verdict: Verdict
+        if not outcome.needs:
+            verdict = "needless_call" if called else "right"
+        # One turn may not cover every need, so some needed tools and no others is right.
+        elif called and only_offered and outcome.wanted.issuperset(called):
+            verdict = "right"
+        elif None in outcome.ranks(tuple(offered)):
+            verdict = "not_retrieved"
+        else:
+            verdict = "not_chosen"
+
+        valid = None
+        if called:
+            valid = only_offered and all(self._fits_schema(*call) for call in reply.calls)
+        return Decision(
+            verdict=verdict,
+            offered=len(offered),
+            called=tuple(called),
+            valid=valid,
+            tokens=reply.tokens,
+        )
+
+    def _fits_schema(self, name: str, arguments: str | Json | None) -> bool:
         try:
-            check_arguments(*router.exporter.resolve(provider, name, arguments))
-            valid.append(name in tools)
+            check_arguments(*self._exporter.resolve(self._provider, name, arguments))
         except (CatalogError, ToolError):
-            valid.append(False)
-    verdict: Verdict = "not_chosen"
-    if not outcome.needs:
-        verdict = "needless_call" if called else "right"
-    elif (
-        called
-        and all(name in tools for name, _ in reply.calls)
-        and outcome.wanted.issuperset(called)
-    ):
-        verdict = "right"
-    elif None in outcome.ranks(tuple(offered)):
-        verdict = "not_retrieved"
-    return Decision(
-        verdict=verdict,
-        offered=len(offered),
-        called=tuple(called),
-        valid=all(valid) if valid else None,
-        tokens=reply.tokens,
-    )
+            return False
+        return True

@@ -1,16 +1,24 @@
-"""Which tools are at fault."""
+"""Which tools are at fault, and what to do about them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from toolsift.catalog import Catalog
 from toolsift.eval._lookalikes import Lookalikes, is_destructive
 from toolsift.eval._outcome import Outcome
 from toolsift.eval._statistics import Figure, share
+from toolsift.eval.linting._lookalikes import fix_for_confusion
 
-_CROWDING = 0.15  # Of the lists where a tool is not needed,
-_TIMES_USUAL = 3  # and this many times what an even spread would give.
-_FEWEST_LISTS = 5
+# A tool crowds the lists if it is in this share of those that do not need it, in this many times
+# what an even spread would give, and in at least this many.
+_CROWDING_SHARE = 0.15
+_CROWDING_TIMES_USUAL = 3
+_CROWDING_LISTS = 5
+
+Pair = tuple[str, str]
+# How often each tool was needed while another of its group, or none, came first.
+Firsts = Counter[tuple[str, str | None]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,22 +26,27 @@ class Group:
     """Look-alikes, and how often the right one came first among them.
 
     Attributes:
-        counts: A row for each tool that was needed, and a column for each that came first. The last column counts
-            the cases where none of the group was in the best ten.
+        counts: A row for each tool that was needed, and a column for each that came first. The
+            last column counts the cases where none of the group was in the best ten.
     """
 
     tools: tuple[str, ...]
     accuracy: Figure
     counts: tuple[tuple[int, ...], ...]
 
+    @property
+    def errors(self) -> int:
+        return round((1 - self.accuracy.value) * self.accuracy.cases)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Confusion:
-    """A tool that came before the right one, and the requests where it did."""
+    """A tool that came before the right one, the requests where it did, and what to change."""
 
     expected: str
     instead: str
     requests: tuple[str, ...]
+    fix: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +56,8 @@ class Diagnosis:
     Attributes:
         destructive: Where a destructive look-alike outranked the right tool.
         never_found: Tools that were never selected when needed, with the number of those cases.
-        crowding: Tools that fill many lists where they are not needed, with the share of those lists.
+        crowding: Tools that fill many lists that do not need them, with the share of those lists.
+        descriptions: Those of the tools that were confused.
     """
 
     groups: tuple[Group, ...]
@@ -51,76 +65,85 @@ class Diagnosis:
     destructive: tuple[Confusion, ...]
     never_found: dict[str, int]
     crowding: dict[str, float]
+    descriptions: dict[str, str] = field(default_factory=dict)
 
 
 def diagnose(outcomes: Sequence[Outcome], lookalikes: Lookalikes) -> Diagnosis:
-    confused, destructive = defaultdict(list), defaultdict(list)
-    firsts: dict[tuple[str, ...], Counter[tuple[str, str | None]]] = defaultdict(Counter)
-    missed, found = Counter[str](), set()
+    catalog = lookalikes.catalog
+    confused = defaultdict(list)
+    destructive = defaultdict(list)
+    firsts: dict[tuple[str, ...], Firsts] = defaultdict(Counter)
     for outcome in outcomes:
-        wanted = outcome.wanted
-        for need in outcome.needs:
-            # A tool that meets another need of the same request is no rival.
-            rivals = [name for name in outcome.ranked if name in need or name not in wanted]
-            right = next((name for name in rivals if name in need), need[0])
-            ahead = rivals[: rivals.index(right)] if right in rivals else rivals
-            if ahead:
-                confused[right, ahead[0]].append(outcome.request)
-                for name in lookalikes.siblings(right):
-                    if name in ahead and is_destructive(lookalikes.catalog[name]):
-                        destructive[right, name].append(outcome.request)
-            if group := lookalikes.group_of.get(right):
-                firsts[group][right, next((name for name in rivals if name in group), None)] += 1
-            if set(need).isdisjoint(outcome.selected):
-                missed.update(need)
-            found.update(set(need).intersection(outcome.selected))
+        for contest in outcome.contests:
+            right = contest.right
+            if contest.ahead:
+                confused[right, contest.ahead[0]].append(outcome.request)
+            for name in lookalikes.siblings(right):
+                if name in contest.ahead and is_destructive(catalog[name]):
+                    destructive[right, name].append(outcome.request)
+            group = lookalikes.group_of.get(right)
+            if group:
+                first = next((name for name in contest.field if name in group), None)
+                firsts[group][right, first] += 1
+
     groups = [_group(tools, counts) for tools, counts in firsts.items()]
+    groups.sort(key=lambda group: (-group.errors, group.tools))
+    names = sorted({name for pair in (*confused, *destructive) for name in pair})
     return Diagnosis(
-        groups=tuple(
-            sorted(
-                groups,
-                key=lambda each: (
-                    -round((1 - each.accuracy.value) * each.accuracy.cases),
-                    each.tools,
-                ),
-            )
-        ),
-        confusions=_confusions(confused.items()),
-        destructive=_confusions(destructive.items()),
-        never_found={name: count for name, count in missed.most_common() if name not in found},
-        crowding=_crowding(outcomes, len(lookalikes.catalog)),
+        groups=tuple(groups),
+        confusions=_confusions(confused, catalog),
+        destructive=_confusions(destructive, catalog),
+        never_found=_never_found(outcomes),
+        crowding=_crowding(outcomes, len(catalog)),
+        descriptions={name: catalog[name].description for name in names},
     )
 
 
-def _group(tools: tuple[str, ...], firsts: Counter[tuple[str, str | None]]) -> Group:
-    return Group(
-        tools=tools,
-        accuracy=share([right == first for right, first in firsts.elements()]),
-        counts=tuple(tuple(firsts[right, first] for first in (*tools, None)) for right in tools),
-    )
+def _group(tools: tuple[str, ...], firsts: Firsts) -> Group:
+    rows = []
+    for right in tools:
+        rows.append(tuple(firsts[right, first] for first in (*tools, None)))
+    accuracy = share([right == first for right, first in firsts.elements()])
+    return Group(tools=tools, accuracy=accuracy, counts=tuple(rows))
 
 
-def _confusions(found: Iterable[tuple[tuple[str, str], list[str]]]) -> tuple[Confusion, ...]:
-    ordered = sorted(found, key=lambda item: (-len(item[1]), item[0]))
-    return tuple(
-        Confusion(expected=one, instead=other, requests=tuple(texts))
-        for (one, other), texts in ordered
-    )
+def _confusions(found: Mapping[Pair, list[str]], catalog: Catalog) -> tuple[Confusion, ...]:
+    confusions = []
+    for expected, instead in sorted(found, key=lambda pair: (-len(found[pair]), pair)):
+        confusion = Confusion(
+            expected=expected,
+            instead=instead,
+            requests=tuple(found[expected, instead]),
+            fix=fix_for_confusion(catalog[expected], catalog[instead]),
+        )
+        confusions.append(confusion)
+    return tuple(confusions)
 
 
-def _crowding(outcomes: Collection[Outcome], tools: int) -> dict[str, float]:
-    needed = Counter(name for outcome in outcomes for name in outcome.wanted)
-    listed = Counter(
-        name for outcome in outcomes for name in set(outcome.selected) - outcome.wanted
-    )
-    least = max(_CROWDING, _TIMES_USUAL * listed.total() / max(1, len(outcomes) * tools))
-    shares = {
-        name: count / (len(outcomes) - needed[name])
-        for name, count in listed.items()
-        if count >= _FEWEST_LISTS
-    }
-    return {
-        name: shares[name]
-        for name in sorted(shares, key=lambda name: (-shares[name], name))
-        if shares[name] >= least
-    }
+def _never_found(outcomes: Sequence[Outcome]) -> dict[str, int]:
+    missed = Counter[str]()
+    found = set()
+    for outcome in outcomes:
+        for need in outcome.needs:
+            selected = set(need).intersection(outcome.selected)
+            found |= selected
+            if not selected:
+                missed.update(need)
+    return {name: count for name, count in missed.most_common() if name not in found}
+
+
+def _crowding(outcomes: Sequence[Outcome], tools: int) -> dict[str, float]:
+    needed = Counter[str]()
+    unneeded = Counter[str]()
+    for outcome in outcomes:
+        needed.update(outcome.wanted)
+        unneeded.update(set(outcome.selected) - outcome.wanted)
+    even_share = unneeded.total() / max(1, len(outcomes) * tools)
+    least = max(_CROWDING_SHARE, _CROWDING_TIMES_USUAL * even_share)
+
+    shares = {}
+    for name, count in unneeded.items():
+        share_of_lists = count / (len(outcomes) - needed[name])
+        if count >= _CROWDING_LISTS and share_of_lists >= least:
+            shares[name] = share_of_lists
+    return dict(sorted(shares.items(), key=lambda item: (-item[1], item[0])))

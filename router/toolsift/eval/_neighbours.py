@@ -6,17 +6,17 @@ from toolsift.encoding import Vectors
 from toolsift.ranking import Positions
 
 EXACT_UP_TO = 4_000
-_CELL = 250  # Vectors in the average cell.
-_PROBES = (
-    EXACT_UP_TO // _CELL
-)  # So a query meets about as many vectors as it does in the largest exact search.
+_VECTORS_PER_CELL = 250
+# So a query meets about as many vectors as it does in the largest exact search.
+_PROBES = EXACT_UP_TO // _VECTORS_PER_CELL
 
 
 def neighbours(queries: Vectors, vectors: Vectors, depth: int) -> tuple[Vectors, Positions]:
-    """For each query, the cosines and rows of its `depth` nearest vectors. A row of -1 fills a gap.
+    """For each query, the cosines and rows of its `depth` nearest vectors. Row -1 fills a gap.
 
-    It is exact while either side is small. Beyond that, k-means puts the vectors in cells, and a query searches
-    only the nearest cells. FAISS's own IVF index takes queries one by one, where this multiplies whole matrices.
+    It is exact while either side is small. Beyond that, k-means puts the vectors in cells, and a
+    query searches only the nearest cells. FAISS's own IVF index takes queries one by one, where
+    this multiplies whole matrices.
     """
     import faiss
 
@@ -26,16 +26,17 @@ def neighbours(queries: Vectors, vectors: Vectors, depth: int) -> tuple[Vectors,
 
     if min(len(queries), len(vectors)) <= EXACT_UP_TO:
         return search(queries, vectors, depth)
-    count = len(vectors) // _CELL
+    count = len(vectors) // _VECTORS_PER_CELL
     means = faiss.Kmeans(
         vectors.shape[1], count, niter=5, spherical=True, max_points_per_centroid=40
     )
     means.train(vectors)
     centres = np.asarray(means.centroids)
-    members, askers = (
-        _by_cell(search(side, centres, cells)[1], count)
-        for side, cells in ((vectors, 1), (queries, _PROBES))
-    )
+    _, own_cells = search(vectors, centres, 1)
+    _, probed_cells = search(queries, centres, _PROBES)
+    members = _by_cell(own_cells, count)
+    askers = _by_cell(probed_cells, count)
+
     best = faiss.ResultHeap(len(queries), depth, keep_max=True)
     for held, asking in zip(members, askers, strict=True):
         if len(held) and len(asking):

@@ -10,14 +10,15 @@ from toolsift._errors import SuiteError
 from toolsift.catalog import Catalog, read_documents
 from toolsift.examples import Row
 
-_SMALL = (
-    2**22
-)  # MetaTool's list of tools is far smaller, and a large catalog should not be parsed twice.
+# MetaTool's list of tools is far smaller, and a large catalog should not be parsed twice.
+_METATOOL_BYTES = 2**22
 
 
 def metatool_catalog(path: Path) -> Catalog | None:
     """The tools of a JSON object of name to description, or None if the file is something else."""
-    if path.suffix.lower() != ".json" or not path.is_file() or path.stat().st_size > _SMALL:
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return None
+    if path.stat().st_size > _METATOOL_BYTES:
         return None
     (_, tools), *more = read_documents(path)
     if more or not isinstance(tools, dict) or not tools or "name" in tools:
@@ -30,7 +31,7 @@ def metatool_catalog(path: Path) -> Catalog | None:
 
 
 def is_bfcl(path: Path) -> bool:
-    """Whether a file starts like BFCL's, whose `question` is a list of turns that are each a list of messages."""
+    """Whether a file starts like BFCL's, whose `question` is a list of lists of messages."""
     if path.suffix.lower() not in (".json", ".jsonl") or not path.is_file():
         return False
     with path.open("rb") as file:
@@ -38,7 +39,7 @@ def is_bfcl(path: Path) -> bool:
 
 
 def read_bfcl(paths: list[Path]) -> tuple[list[Row], list[Any], list[str]]:
-    """The cases, their functions pooled, and notes. Of several definitions of one name, the first is kept."""
+    """The cases, their functions pooled, and notes. The first definition of a name is kept."""
     rows: list[Row] = []
     pooled: dict[str, Any] = {}
     redefined: dict[str, None] = {}
@@ -55,8 +56,13 @@ def read_bfcl(paths: list[Path]) -> tuple[list[Row], list[Any], list[str]]:
                 raise SuiteError(
                     f"{place}: this entry or its answer is not as BFCL has it ({error!r})."
                 ) from error
-    note = f"{counted(len(redefined), 'function')} had several definitions. The first is used: {some([*redefined])}."
-    return rows, list(pooled.values()), [note] if redefined else []
+    notes = []
+    if redefined:
+        notes.append(
+            f"{counted(len(redefined), 'function')} had several definitions. "
+            f"The first is used: {some(list(redefined))}."
+        )
+    return rows, list(pooled.values()), notes
 
 
 def _functions(entry: Any) -> list[Any]:
@@ -64,38 +70,47 @@ def _functions(entry: Any) -> list[Any]:
 
 
 def _answers(path: Path) -> dict[str, Any] | None:
-    if "relevance" in path.stem:  # Neither relevance nor irrelevance has an answer file.
+    # Neither relevance nor irrelevance has an answer file.
+    if "relevance" in path.stem:
         return None
-    if not (file := path.parent / "possible_answer" / path.name).is_file():
+    file = path.parent / "possible_answer" / path.name
+    if not file.is_file():
         raise SuiteError(f"{path} is a BFCL file, and its answers are missing. Put them in {file}.")
-    documents = (answer for _, answer in read_documents(file) if isinstance(answer, dict))
-    return {str(answer.get("id")): answer.get("ground_truth") for answer in documents}
+    answers = {}
+    for _, answer in read_documents(file):
+        if isinstance(answer, dict):
+            answers[str(answer.get("id"))] = answer.get("ground_truth")
+    return answers
 
 
 def _rows(entry: Any, place: str, path: Path, answers: dict[str, Any] | None) -> Iterator[Row]:
-    turns, name = entry["question"], entry["id"]
-    truth: list[Any]
-    if answers is None:
-        truth = [
-            []
-            if "irrelevance" in path.stem
-            else [[function["name"] for function in _functions(entry)]]
-        ]
-    else:
-        calls = (
-            answers[name]
-            if all(isinstance(each, list) for each in answers[name])
-            else [answers[name]]
-        )
-        # A call is {name: arguments}, or in the multi-turn files Python source.
-        truth = [
-            [call.partition("(")[0] if isinstance(call, str) else min(call) for call in turn]
-            for turn in calls
-        ]
+    """A case for each turn in which the user speaks."""
+    turns = entry["question"]
+    tag = re.sub(r"^BFCL_v\d+_", "", path.stem)
+    expected_by_turn = _expected_by_turn(entry, path, answers)
     messages: list[Any] = []
-    for number, (turn, expected) in enumerate(zip(turns, truth, strict=True), 1):
+    for number, (turn, expected) in enumerate(zip(turns, expected_by_turn, strict=True), 1):
         messages = [*messages, *turn]
         if any(message["role"] == "user" and message["content"] for message in turn):
-            tag = re.sub(r"^BFCL_v\d+_", "", path.stem)
-            own = name if len(turns) == 1 else f"{name}-{number}"
-            yield Row(place, {"id": own, "messages": messages, "expected": expected, "tags": [tag]})
+            case_id = entry["id"] if len(turns) == 1 else f"{entry['id']}-{number}"
+            fields = {"id": case_id, "messages": messages, "expected": expected, "tags": [tag]}
+            yield Row(place, fields)
+
+
+def _expected_by_turn(entry: Any, path: Path, answers: dict[str, Any] | None) -> list[list[Any]]:
+    if "irrelevance" in path.stem:
+        return [[]]
+    if answers is None:
+        any_function = [function["name"] for function in _functions(entry)]
+        return [[any_function]]
+    turns = answers[entry["id"]]
+    if not all(isinstance(turn, list) for turn in turns):
+        turns = [turns]
+    return [[_called_name(call) for call in turn] for turn in turns]
+
+
+def _called_name(call: Any) -> Any:
+    """A call is {name: arguments}, or in the multi-turn files Python source."""
+    if isinstance(call, str):
+        return call.partition("(")[0]
+    return min(call)

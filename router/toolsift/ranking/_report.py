@@ -21,8 +21,8 @@ def revision_of(snapshot: Snapshot) -> str:
             tool = indexed.tool
             parts = (tool.id, tool.description, tool.parameters, tool.requires, indexed.examples)
             digest.update(ascii(parts).encode())
-        for learned in snapshot.learned.runs.values():
-            digest.update(ascii(learned.calls).encode())
+        for calls in snapshot.learned.runs.values():
+            digest.update(ascii(calls).encode())
         revision = digest.hexdigest()
         _revisions[snapshot] = revision
     return revision

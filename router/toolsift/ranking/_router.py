@@ -92,16 +92,16 @@ class Router:
     def examples(self) -> list[Example]:
         """What `learn` has attached to the catalog's tools. A catalog's own are on each Tool."""
         snapshot = self._snapshot
-        examples = []
-        for (source, name), queries in snapshot.learned.examples.items():
-            if (source, name) in snapshot.position:
-                examples += [Example(query, name, source) for query in queries]
+        examples: list[Example] = []
+        for tool_id, by_query in snapshot.learned.examples.items():
+            if tool_id in snapshot.position:
+                examples += by_query.values()
         return examples
 
     @property
     def runs(self) -> list[RecordedRun]:
         """The recorded runs that `learn` was given."""
-        return [learned.run for learned in self._snapshot.learned.runs.values()]
+        return list(self._snapshot.learned.runs)
 
     def select(self, request: RequestLike, **options: Unpack[Options]) -> Selection:
         """Pick 5 to 10 tools for a string, or for the next step of a conversation.
@@ -240,9 +240,9 @@ class Router:
             self._swap(self.catalog, self._snapshot.learned.minus(requests, runs))
 
     def save_examples(self, path: str | os.PathLike[str]) -> None:
-        """Write the learned examples as JSON Lines, for `learn(path)`. Other catalogs' lines stay."""
+        """Write the learned examples and runs, for `learn(path)`. Other catalogs' lines stay."""
         frozen = self.frozen()
-        ExampleFile(path).replace(frozen.catalog, frozen.examples)
+        ExampleFile(path).replace(frozen.catalog, [*frozen.examples, *frozen.runs])
 
     def _swap(self, catalog: Catalog, learned: Learned) -> None:
         """Build the next snapshot whole, so that a failure leaves the present one in place."""

@@ -100,7 +100,7 @@ class Snapshot:
 
     @cached_property
     def usage(self) -> Usage:
-        runs = [learned.calls for learned in self.learned.runs.values()]
+        runs = self.learned.runs.values()
         # A name that several sources share could mean any of them, so it teaches nothing.
         meanings = {name: self.called([name]) for name in {name for run in runs for name in run}}
         return Usage(
@@ -177,7 +177,7 @@ def _index_tools(
     tools = []
     for tool in catalog:
         indexed = kept.get(tool.id)
-        examples = learned.examples.get(tool.id, ())
+        examples = tuple(learned.examples.get(tool.id, ()))
         if indexed is None or indexed.tool is not tool or indexed.learned != examples:
             indexed = IndexedTool(tool, examples, is_readable, setup.count_tokens)
         tools.append(indexed)

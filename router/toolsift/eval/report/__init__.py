@@ -1,1 +1,1 @@
-"""An eval run as tables, a page or a spreadsheet."""
+"""A result as tables, a page or a spreadsheet."""

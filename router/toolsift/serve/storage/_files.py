@@ -8,7 +8,7 @@ from stat import S_ISREG
 from toolsift._arguments import several
 from toolsift._errors import CatalogError
 from toolsift.catalog import Catalog, Tool, source_aliases, sources_of
-from toolsift.examples import Example, ExampleFile
+from toolsift.examples import Example, ExampleFile, RecordedRun
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Loaded:
 
     catalog: Catalog = field(default_factory=Catalog)
     examples: tuple[Example, ...] = ()
+    runs: tuple[RecordedRun, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Files:
         if self.examples is None or (self.shared_examples and not self.examples.exists()):
             return Loaded(catalog)
         matched = ExampleFile(self.examples).matched(catalog, named=not self.shared_examples)
-        return Loaded(catalog, matched.examples)
+        return Loaded(catalog, matched.examples, matched.runs)
 
     def stamp(self) -> object:
         """A value that changes when a file is edited, replaced, added or removed."""

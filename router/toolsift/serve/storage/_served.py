@@ -4,6 +4,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 
 from toolsift.catalog import Catalog
+from toolsift.examples import Learnable
 from toolsift.ranking import Router
 from toolsift.serve._keys import EVERYTHING, Access, Key
 from toolsift.serve.storage._contents import Contents
@@ -57,12 +58,12 @@ def indexed(contents: Contents, start: Router) -> Router:
     router = start.frozen()
     if router.catalog is not contents.catalog:
         router.reload(contents.catalog)
-    wanted = contents.examples
-    held = set(router.examples)
+    wanted: list[Learnable] = [*contents.examples, *contents.loaded.runs]
+    held: set[Learnable] = {*router.examples, *router.runs}
     unwanted = held.difference(wanted)
     if unwanted:
         router.forget(unwanted)
-    new = [example for example in wanted if example not in held]
+    new = [item for item in wanted if item not in held]
     if new:
         router.learn(new)
     if start.catalog is contents.catalog and not unwanted and not new:

@@ -1,0 +1,1 @@
+catalog: ../../catalog/workplace.jsonl

@@ -1,0 +1,1 @@
+"""Replay recorded runs: was each tool on offer when the agent first called it?"""
