@@ -14,7 +14,7 @@ from toolsift.catalog import Effect, effect_of
 from toolsift.messages import Message
 
 EXAMPLE_KINDS = ("single", "negation", "languages")
-FRAMED_CASES = 40
+FRAMED_CASES = 60
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,12 @@ RANKER = (
     "ferry_and_coach_support",
     "payments_api",
     "phone_companion",
+    "mobile_carrier_support",
+    "grocery_support",
+    "workspace_clerk",
+    "zh_personal_agent",
+    "zh_bank_support",
+    "testing_api",
     "zh_shop_admin_api",
 )
 

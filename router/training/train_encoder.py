@@ -6,13 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
 from augment import answered, background_sentences, step_cases, with_results
 from corpus import Case, Labelled
 
 from toolsift import Catalog
 from toolsift._cache import cache_folder
 from toolsift._text import clip
-from toolsift.encoding import DiskStore, OnnxEncoder, has_other_script
+from toolsift.encoding import (
+    DiskStore,
+    OnnxEncoder,
+    SentenceTransformerEncoder,
+    Vectors,
+    embed_stored,
+    has_other_script,
+)
 from toolsift.messages import read_request
 from toolsift.tuning._trainer import Trainer
 from toolsift.tuning._training_set import Query, TrainingSet
@@ -33,12 +41,18 @@ class Stage:
     rate: float
     kept: float
     english_share: float = 1.0
+    has_teacher: bool = False
 
 
 STAGES = {
-    "english": (Stage(3, 0, 3e-4, 0.75), Stage(1, 2, 2.5e-4, 0.85)),
-    "multilingual": (Stage(2, 0, 2.5e-4, 1.0), Stage(1, 2, 2e-4, 1.0, english_share=0.35)),
+    "english": (
+        Stage(3, 0, 3e-4, 0.75),
+        Stage(1, 1, 2e-4, 1.0, has_teacher=True),
+        Stage(2, 2, 2e-4, 1.0, has_teacher=True),
+    ),
+    "multilingual": (Stage(2, 0, 2.5e-4, 1.0), Stage(1, 2, 2e-4, 0.9, english_share=0.35)),
 }
+TEACHER = "sentence-transformers/all-mpnet-base-v2"
 WRAPPED_SHARE = 0.05  # Of the short requests, which also train between sentences of background.
 
 
@@ -54,7 +68,7 @@ def train_stage(
 ) -> None:
     training_sets = _training_sets(start.base.language, stage, catalogs)
     print(f"{sum(len(each.queries) for each in training_sets):,} queries", flush=True)
-    trainer = Trainer(start)
+    trainer = Trainer(start, _teacher_vectors(training_sets) if stage.has_teacher else None)
     checkpoint = output.with_suffix(".checkpoint")
     losses = []
     started = time.monotonic()
@@ -69,6 +83,16 @@ def train_stage(
 
     trainer.train(training_sets, rate=stage.rate, tools=80, queries=128, on_step=on_step)
     checkpoint.replace(output)
+
+
+def _teacher_vectors(training_sets: Sequence[TrainingSet]) -> dict[str, Vectors]:
+    """Of the tools and the plain requests. The teacher would not understand a history's notation."""
+    texts = set()
+    for each in training_sets:
+        texts.update(each.documents)
+        texts.update(query.text for query in each.queries if query.needed and not query.has_history)
+    teacher = SentenceTransformerEncoder(TEACHER, model_kwargs={"dtype": torch.bfloat16})
+    return embed_stored(teacher, sorted(texts, key=len), DiskStore(cache_folder()))
 
 
 def _training_sets(language: str, stage: Stage, catalogs: Sequence[Labelled]) -> list[TrainingSet]:

@@ -74,7 +74,7 @@ def samples_of(catalogs: Sequence[Labelled], **encoders) -> list[Sample]:
     for situation in situations(catalogs, **encoders):
         snapshot = situation.router._snapshot
         for case in situation.cases:
-            query = prepare(snapshot, read_request(case.request))
+            query = prepare(snapshot, read_request(case.request), None)
             candidates = find_candidates(snapshot, query, None, MOST, ())
             features = extract_features(snapshot, query, candidates)
             target = _target(snapshot, query, case)[candidates]

@@ -11,6 +11,15 @@ import pytest
 from tests.provider import Reply, call, results, tool_names
 
 ROOT = Path(__file__).parents[2]
+PETS = """
+openapi: 3.0.3
+info: {title: Pets, version: "1"}
+paths:
+  /pets:
+    get:
+      operationId: list_pets
+      parameters: [{name: api_key, in: query, schema: {type: string}}]
+"""
 CALLS = {
     "get_weather": {"city": "Oslo"},
     "get_current_time": {"timezone": "Asia/Shanghai"},
@@ -34,6 +43,7 @@ def test_the_examples_run(provider, tmp_path, page, heard):
         "\n".join(re.findall(r"```python notest\n(.*?)```", text, re.DOTALL)), "utf-8"
     )
     shutil.copytree(ROOT / "catalog", tmp_path / "catalog")
+    (tmp_path / "openapi.yaml").write_text(PETS, "utf-8")
     settings = {"OPENAI_BASE_URL": provider.url, "ANTHROPIC_BASE_URL": provider.origin}
     settings |= {
         "OPENAI_API_KEY": "test",

@@ -17,12 +17,7 @@ def corpus():
 
 
 def test_every_label_names_a_tool_of_its_catalog(corpus):
-    assert {catalog.name for catalog in corpus} > {*VALIDATION, *RANKER} - {
-        "surroundings_3",
-        "surroundings_held_out",
-        "big_finance_office",
-        "repo_maintainer",
-    }
+    assert {catalog.name for catalog in corpus} > {*VALIDATION, *RANKER}
     for catalog in corpus:
         labels = {name for case in catalog.cases for name in case.expected}
         labels.update(name for task in catalog.tasks for name in task.tools)

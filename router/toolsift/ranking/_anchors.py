@@ -17,3 +17,13 @@ UNRELATED = (
     "search fossils: Find specimens by era.",
     "create crossword: Build a puzzle from clues.",
 )
+
+# The tools of an agent's own workspace. A task relies on them and seldom says so. Reading is first
+# and running last.
+WORKSPACE_ROLES = (
+    "read file: Read the contents of a local text file. (path)",
+    "edit file: Replace text in an existing local file. (path, old text, new text)",
+    "write file: Create or overwrite a local file with the given content. (path, content)",
+    "list directory: List the files and folders in a local directory. (path)",
+    "run command: Execute a shell command in the terminal and return its output. (command)",
+)

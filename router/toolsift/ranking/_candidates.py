@@ -24,7 +24,7 @@ def find_candidates(
     """The sorted positions of at least `depth` allowed tools, and of the allowed `wanted` ones."""
     nearest = query.index.search(query.vectors, max(depth, _VECTOR_DEPTH), allowed)
     retrieved = _retrieve(snapshot, query, nearest, allowed, _LEXICAL_DEPTH)
-    found = {*retrieved.tolist(), *query.used, *wanted}
+    found = {*retrieved.tolist(), *query.used, *query.workspace, *wanted}
 
     others = other_sources(snapshot, retrieved, allowed)
     if others is not None:
@@ -58,7 +58,7 @@ def _retrieve(
         nearest, query.views.kinds, query.views.likelihoods, strict=True
     ):
         # A view that is unlikely to hold the need brings only its best few.
-        is_minor = kind in (Kind.EARLIER, Kind.INSTRUCTIONS) or likelihood < 0.1
+        is_minor = kind in (Kind.EARLIER, Kind.INSTRUCTIONS) or likelihood < 0.01
         found.append(row[: depth // 2] if is_minor else row)
     if snapshot.taught_share:
         found.append(query.index.search_examples(query.vectors, depth, allowed).ravel())

@@ -8,6 +8,7 @@ from toolsift.ranking._snapshot import Snapshot
 
 FEWEST = 5
 MOST = 10
+_MENTIONED = "named in the last reply or result"
 
 
 def cut(
@@ -39,12 +40,16 @@ def cut(
         is_optional = options.k is None and position not in named and not is_first
         if is_optional and chosen.count >= FEWEST and scores[position] < threshold:
             break
-        reason = "named in the request" if position in named else ""
+        reason = ""
+        if position in named:
+            reason = "named in the request"
+        elif position in mentioned:
+            reason = _MENTIONED
         chosen.add(position, reason, whole_only=options.k is None and not is_first)
         is_first = False
     for position in kept_for_mentioned:
         if position not in chosen.reasons:
-            chosen.add(position, "named in the last reply or result", whole_only=False)
+            chosen.add(position, _MENTIONED, whole_only=False)
     return chosen.reasons
 
 

@@ -63,6 +63,7 @@ def extract_features(snapshot: Snapshot, query: Query, candidates: Positions) ->
     }
     pairs: dict[str, ArrayLike] = {
         **measured,
+        "tool_size": np.log(snapshot.widths[candidates] + 5),
         "called_recently": among(candidates, query.recent),
         "called_this_turn": among(candidates, query.this_turn),
         "called": among(candidates, query.used),
@@ -114,6 +115,7 @@ def _meaning_features(similarities: Similarities, context: int) -> dict[str, Vec
         "text_behind": behind,
         "text_behind_whole": behind[0],
         "text_behind_context": behind[context],
+        "centrality": similarities.centrality,
         # Examples count by how far they beat the tool's own text, so having some gains nothing.
         "example_count": similarities.example_count,
         "example_nearest": (similarities.nearest_example - text) * is_taught,
@@ -148,7 +150,7 @@ def _view_features(
         "has_step": Kind.STEP in views.kinds,
         "clause_count": math.log1p(views.kinds.count(Kind.CLAUSE)),
         "sentence_count": math.log1p(views.kinds.count(Kind.SENTENCE)),
-        "need_likelihood": np.log(np.maximum(views.likelihoods, 1e-3)),
+        "need_likelihood": np.log(np.maximum(views.likelihoods, 1e-4)),
         "size": sizes,
         "whole_size": sizes[0],
         "best": best,

@@ -6,15 +6,20 @@ from dataclasses import dataclass
 
 from toolsift._lru import LRUCache
 from toolsift._text import clip, width
-from toolsift.ranking._need_model import need_probability
+from toolsift.ranking._need_model import need_odds
 from toolsift.ranking._sentences import PASSAGE_WIDTH, sentences_of
 
-# A sentence is a need if it is this likely to be one, as a share of the likeliest.
-_NEED_SHARE = 0.3
-_MOST_NEEDS = 12
-# The model of needs is rough, so the encoder also reads this many of the runners-up.
-_RUNNERS_UP = 6
-_SUMMARY_WIDTH = 300
+# A sentence may be a need if its odds are this share of the likeliest sentence's.
+_POSSIBLE = 0.01
+# Among much background, it takes this share to be read as part of the need.
+_PROBABLE = 0.2
+# Beyond these odds the model of needs cannot tell one sentence from another.
+_HIGHEST_ODDS = 30.0
+# That model is rough, so the encoder also reads the likeliest sentences, each by itself.
+_FEWEST_READ = 8
+_MOST_READ = 16
+# In a longer run of sentences, each would colour the others' vectors too much.
+_MOST_IN_ONE_PASS = 4
 # A sentence too long for one pass is read in pieces of about this many characters.
 _PIECE = re.compile(r"\S.{0,158}(?:\s|$)|\S.{0,79}", re.DOTALL)
 _OPENING_MARK = re.compile(r"<(user_request|user_query)>")
@@ -22,7 +27,7 @@ _OPENING_MARK = re.compile(r"<(user_request|user_query)>")
 
 @dataclass(frozen=True)
 class Sentence:
-    """`likelihood` is its chance of being a need, as a share of the likeliest sentence's."""
+    """`likelihood` is its odds of being a need, as a share of the likeliest sentence's."""
 
     text: str
     likelihood: float
@@ -34,12 +39,12 @@ class Focus:
 
     Attributes:
         text: The needs, without background. It is never too long for one pass.
-        is_whole: Whether every need fits in `text`. If not, they are all in `sentences`.
+        has_clauses: Whether its clauses count, as they do unless `sentences` repeats them.
         sentences: What the encoder reads besides, each by itself.
     """
 
     text: str
-    is_whole: bool = True
+    has_clauses: bool = True
     sentences: tuple[Sentence, ...] = ()
 
 
@@ -70,25 +75,23 @@ def _find_focus(text: str) -> Focus:
     if not pieces or (is_short and len(pieces) == 1):
         return Focus(text if is_short else clip(text, PASSAGE_WIDTH))
 
-    probabilities = [need_probability(piece) for piece in pieces]
-    best = max(probabilities)
-    sentences = [
-        Sentence(piece, probability / best)
-        for piece, probability in zip(pieces, probabilities, strict=True)
-    ]
+    odds = [min(need_odds(piece), _HIGHEST_ODDS) for piece in pieces]
+    best = max(odds)
+    sentences = [Sentence(piece, own / best) for piece, own in zip(pieces, odds, strict=True)]
     ranked = sorted(sentences, key=lambda sentence: -sentence.likelihood)
-    needs = [each for each in ranked[:_MOST_NEEDS] if each.likelihood >= _NEED_SHARE]
-    if is_short and len(needs) == len(sentences):
+    possible = [each for each in ranked if each.likelihood >= _POSSIBLE]
+    if is_short and len(possible) == len(sentences) <= _MOST_IN_ONE_PASS:
         return Focus(text)
 
-    others = ranked[len(needs) : len(needs) + _RUNNERS_UP]
+    read = ranked[: min(max(len(possible), _FEWEST_READ), _MOST_READ)]
     # People most often put what they want last, so that is always read.
-    others += _endings(text, sentences[-1], skip=needs + others)
-    joined = _in_order(needs, sentences)
-    if width(joined) <= PASSAGE_WIDTH:
-        return Focus(joined, sentences=tuple(others))
-    summary = clip(_in_order(_fitting(needs, _SUMMARY_WIDTH), sentences), PASSAGE_WIDTH)
-    return Focus(summary, is_whole=False, sentences=(*needs, *others))
+    read += _endings(text, sentences[-1], skip=read)
+    is_all_task = len(possible) > 0.8 * len(sentences)
+    needs = possible if is_all_task else [each for each in ranked if each.likelihood >= _PROBABLE]
+    needs = _fitting(needs[:_MOST_READ], PASSAGE_WIDTH)
+    if len(needs) == 1:
+        return Focus(needs[0].text, sentences=tuple(read[1:]))
+    return Focus(_in_order(needs, sentences), has_clauses=False, sentences=tuple(read))
 
 
 def _pieces_of(text: str) -> list[str]:
@@ -110,7 +113,7 @@ def _endings(text: str, last: Sentence, skip: list[Sentence]) -> list[Sentence]:
         # A paste can run into its request with no break between them.
         tail = tail[-100:]
         for size in (100, 50):
-            endings.append(Sentence(tail[-size * len(tail) // width(tail) :], _NEED_SHARE))
+            endings.append(Sentence(tail[-size * len(tail) // width(tail) :], _PROBABLE))
     return endings
 
 

@@ -20,6 +20,11 @@ _ID_WORDS = frozenset(
     sha sid slug token uid uri uris uuid""".split()  # noqa: SIM905
 )
 _LISTING_VERBS = frozenset(("find", "list", "lookup", "query", "resolve", "search", "whoami"))
+# Parameters that the model writes itself, whatever tools have these words in their names.
+_FREE_TEXT = frozenset(
+    """body content count description filter keyword keywords limit name offset page q query reason
+    size sort text title type value""".split()  # noqa: SIM905
+)
 _PARAMETERS_READ = 8
 _SHORTLIST = 12
 _LOOKUPS_FOR_A_PARAMETER = 3
@@ -159,7 +164,7 @@ def _inputs_of(tool: Tool) -> list[Input]:
         if is_id:
             # A bare `id` is that of the thing which the tool's name ends in.
             words = words[:-1] or words_of(tool.original_name).removesuffix(" by id").split()[-1:]
-        if not words or "enum" in mapping(properties[name]):
+        if not words or " ".join(words) in _FREE_TEXT or "enum" in mapping(properties[name]):
             continue
         weight = (1.0 if is_id else 0.5) * (1.0 if name in required else 0.4)
         inputs.append(Input(frozenset(term_list(" ".join(words))), is_id, weight))

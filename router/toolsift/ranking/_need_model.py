@@ -17,12 +17,12 @@ _TOKEN = re.compile(rf"[{CJK}]|[^\W\d_{CJK}]+|\d+|[^\w\s]")
 _DIGITS = re.compile(r"\d+")
 
 
-def need_probability(sentence: str) -> float:
+def need_odds(sentence: str) -> float:
     weights = _weights()
     words, shape = need_features(sentence)
     logit = sum(map(weights.get, words, repeat(0.0))) / math.sqrt(len(words) + 1)
     logit += sum(map(weights.get, shape, repeat(0.0)))
-    return 1 / (1 + math.exp(-max(logit, -30)))
+    return math.exp(max(-30, min(logit, 30)))
 
 
 def need_features(sentence: str) -> tuple[list[str], list[str]]:

@@ -7,7 +7,7 @@ import numpy as np
 from toolsift._text import words_of
 from toolsift.encoding import Vectors
 from toolsift.messages import Request
-from toolsift.ranking._arrays import Positions
+from toolsift.ranking._arrays import Mask, Positions
 from toolsift.ranking._negation import negated_in
 from toolsift.ranking._snapshot import Snapshot
 from toolsift.ranking._terms import TERM_BUCKETS, term_weights, terms_of
@@ -61,6 +61,7 @@ class Query:
         used: The tools called so far, the most recent last.
         this_turn: Those called since the latest user turn.
         recent: Those called for it or for the turn before.
+        workspace: The allowed tools that read and write local files and run commands.
     """
 
     request: Request
@@ -73,9 +74,10 @@ class Query:
     used: list[int]
     this_turn: list[int]
     recent: list[int]
+    workspace: list[int]
 
 
-def prepare(snapshot: Snapshot, request: Request) -> Query:
+def prepare(snapshot: Snapshot, request: Request, allowed: Mask | None) -> Query:
     passages = passages_of(request)
     index = snapshot.vectors.for_request(deciding_texts(request, passages), snapshot.lexical)
     views = Views(passages)
@@ -95,6 +97,7 @@ def prepare(snapshot: Snapshot, request: Request) -> Query:
         traces=_traces(request),
         used=snapshot.called(request.used[-_CALLS_REMEMBERED:]),
         this_turn=snapshot.called(request.called[0][:_CALLS_REMEMBERED]),
+        workspace=index.workspace_tools(allowed),
         recent=snapshot.called(
             name for turn in request.called[:2] for name in turn[:_CALLS_REMEMBERED]
         ),

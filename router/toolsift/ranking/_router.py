@@ -190,6 +190,13 @@ class Router:
     ) -> Selection:
         return select(self._snapshot, request, options, near_misses)
 
+    def workspace_tools(self, options: ResolvedOptions) -> list[Tool]:
+        """The permitted tools that read and write local files and run commands, one for each role."""
+        if not self._snapshot.tools:
+            return []
+        positions = self._snapshot.vectors.default.workspace_tools(options.allowed)
+        return [self.tool_at(position) for position in positions]
+
     def named_in(self, text: str) -> list[Tool]:
         """The tools whose names a text writes as code, such as `list_tags` or help()."""
         return [self.tool_at(position) for position in self._snapshot.named_in(text)]

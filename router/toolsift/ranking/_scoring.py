@@ -40,7 +40,7 @@ def score(
     snapshot: Snapshot, request: Request, allowed: Mask | None, depth: int, wanted: Iterable[int]
 ) -> Scored:
     """Score at least `depth` allowed tools, if there are that many, and the `wanted` ones."""
-    query = prepare(snapshot, request)
+    query = prepare(snapshot, request, allowed)
     candidates = find_candidates(
         snapshot, query, allowed, depth, [*wanted, *taught_for(snapshot, query)]
     )

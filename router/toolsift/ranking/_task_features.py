@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from toolsift._text import width
 from toolsift.encoding import Vectors
 from toolsift.ranking._arrays import Positions, best_first
-from toolsift.ranking._features import Features
+from toolsift.ranking._features import Features, among
 from toolsift.ranking._lexical import Field
 from toolsift.ranking._lookups import entities_with_ids
 from toolsift.ranking._query import Query
@@ -55,6 +55,7 @@ def task_features(
     found.update(_tool_features(snapshot, candidates, votes))
     found.update(_companion_features(snapshot, candidates, votes, leaders, vectors))
     found.update(_lookup_features(snapshot, query, candidates, votes, leaders))
+    found.update(_workspace_features(query, candidates, votes))
     if query.used:
         found.update(_call_features(snapshot, query, candidates, vectors))
     found.update(_trace_features(snapshot, query, candidates))
@@ -162,6 +163,18 @@ def _lookup_features(
         "lookup_by_name": named,
         "lookup_two_steps_away": two_steps,
         "id_count": math.log1p(min(id_count, 4)),
+    }
+
+
+def _workspace_features(
+    query: Query, candidates: Positions, votes: Vectors
+) -> dict[str, ArrayLike]:
+    """Reading, editing and running come together, so a hint of one counts for all."""
+    is_workspace = np.asarray(among(candidates, query.workspace))
+    return {
+        "is_workspace": is_workspace,
+        "workspace_votes": is_workspace * np.sqrt((votes * is_workspace).sum()),
+        "workspace_in_use": is_workspace * any(each in query.used for each in query.workspace),
     }
 
 

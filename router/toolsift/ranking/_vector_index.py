@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from toolsift._errors import EncoderError
 from toolsift.encoding import Encoder, Vectors, VectorStore, embed_stored
-from toolsift.ranking._anchors import BACKGROUND_ANCHOR, NO_TOOL_ANCHOR, UNRELATED
+from toolsift.ranking._anchors import BACKGROUND_ANCHOR, NO_TOOL_ANCHOR, UNRELATED, WORKSPACE_ROLES
 from toolsift.ranking._arrays import Mask, Positions, ranges
 from toolsift.ranking._indexed_tool import IndexedTool
 from toolsift.ranking._nearest import Nearest
 
 _ANCHORS = (NO_TOOL_ANCHOR, BACKGROUND_ANCHOR)
 _EXAMPLES_COUNTED = 5
+# A tool this near to a role's text can fill the role. The runners-up stand in under a filter.
+_FILLS_ROLE = 0.58
+_TOOLS_FOR_A_ROLE = 4
+# Many APIs can list or update something, but only a workspace plainly reads files or runs commands.
+_PROVES_WORKSPACE = 0.63
+_CENTRE_SAMPLE = 500
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,8 @@ class Similarities:
 
     Attributes:
         example_count: By candidate alone, on a log scale.
+        centrality: By candidate alone, how like the catalog as a whole it is. Such a tool is near
+            to many requests that it does not serve.
         no_tool: By view alone, as `background` is: the similarity to that anchor.
     """
 
@@ -32,6 +41,7 @@ class Similarities:
     nearest_example: Vectors
     mean_example: Vectors
     example_count: Vectors
+    centrality: Vectors
     no_tool: Vectors
     background: Vectors
 
@@ -56,12 +66,15 @@ class VectorIndex:
         self._texts = [tool.text for tool in tools]
         self._boundaries = self._add_texts([tool.boundary and (tool.boundary,) for tool in tools])
         self._examples = self._add_texts([tool.examples for tool in tools])
-        self._texts += [*_ANCHORS, *UNRELATED]
+        self._texts += [*WORKSPACE_ROLES, *_ANCHORS, *UNRELATED]
         self._vectors = self._embed(store, previous)
 
         anchors_end = len(self._texts) - len(UNRELATED)
         self._unrelated = self._vectors[anchors_end:].mean(axis=0)
         self._anchor_rows = np.arange(anchors_end - len(_ANCHORS), anchors_end)
+        self._role_rows = np.arange(-len(WORKSPACE_ROLES), 0) + self._anchor_rows[0]
+        sample = np.arange(0, len(tools), 1 + len(tools) // _CENTRE_SAMPLE)
+        self._centre = self._vectors[sample].mean(axis=0) - self._unrelated
         self._taught = np.flatnonzero(self._examples.sizes)
         self._example_means = self._mean_of_examples()
         self._by_text = Nearest(self._vectors[: len(tools)])
@@ -84,6 +97,28 @@ class VectorIndex:
         own = self._vectors.take(positions, axis=0) - self._unrelated
         return np.asarray(own / np.sqrt(np.vecdot(own, own) + 1e-12)[:, None])
 
+    def workspace_tools(self, allowed: Mask | None) -> list[int]:
+        """The best allowed tool for each role of a workspace, such as reading a file."""
+        found = []
+        for tools in self._tools_by_role:
+            usable = [tool for tool in tools if allowed is None or allowed[tool]]
+            found += usable[:1]
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def _tools_by_role(self) -> list[list[int]]:
+        nearest = self.search(self._vectors[self._role_rows], _TOOLS_FOR_A_ROLE, None)
+        by_role = []
+        best_fits = []
+        for role, tools in zip(self.tool_vectors(self._role_rows), nearest, strict=True):
+            fits = self.tool_vectors(tools) @ role
+            by_role.append(tools[fits >= _FILLS_ROLE].tolist())
+            best_fits.append(fits.max())
+        reading, *_, running = best_fits
+        if max(reading, running) < _PROVES_WORKSPACE:
+            return []
+        return by_role
+
     def similarities(self, views: Vectors, candidates: Positions) -> Similarities:
         zero = (views @ self._unrelated)[:, None]
         stretch = 1 / np.maximum(1 - zero, 1e-3)
@@ -102,7 +137,8 @@ class VectorIndex:
             return nearest
 
         rows = np.concatenate([candidates, self._anchor_rows])
-        to_rows = similarity(self._vectors.take(rows, axis=0))
+        vectors = self._vectors.take(rows, axis=0)
+        to_rows = similarity(vectors)
         example_counts = self._examples.sizes[candidates]
         mean_example = np.zeros((len(views), len(candidates)), dtype=np.float32)
         if self._examples.total:
@@ -115,6 +151,7 @@ class VectorIndex:
             nearest_example=nearest_of(self._examples),
             mean_example=mean_example,
             example_count=np.log1p(np.minimum(example_counts, _EXAMPLES_COUNTED), dtype=np.float32),
+            centrality=vectors[: len(candidates)] @ self._centre,
             no_tool=to_rows[:, -2],
             background=to_rows[:, -1],
         )

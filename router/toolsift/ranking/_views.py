@@ -15,7 +15,7 @@ from toolsift.ranking._snapshot import Setup
 _EARLIER_TURNS = 3
 _INSTRUCTIONS_WIDTH = 300
 # A sentence this likely to be a need decides which language the request is in.
-_DECIDING_LIKELIHOOD = 0.05
+_DECIDING_LIKELIHOOD = 0.02
 
 
 class Kind(IntEnum):
@@ -134,5 +134,5 @@ def deciding_texts(request: Request, passages: list[Passage]) -> list[str]:
 
 
 def _turn_passage(focus: Focus, kind: Kind) -> Passage:
-    spans = clauses_of(focus.text) if focus.is_whole else []
+    spans = clauses_of(focus.text) if focus.has_clauses else []
     return Passage(focus.text, kind, tuple(spans))

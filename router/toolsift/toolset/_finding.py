@@ -12,8 +12,9 @@ _MOST_NAMED = 50
 _SHORTLIST = 24
 _CONTEXT_DEPTH = 80
 # The query decides, and the conversation settles between tools that fit it about equally.
-_CONTEXT_POWER = 0.4
+_CONTEXT_POWER = 0.5
 _CONTEXT_FLOOR = 0.0005
+_SOURCE_IN_USE = 5.0
 _FITS_WELL = 0.5
 _NEAREST_SHOWN = 3
 _BETWEEN_NAMES = re.compile(r"[\s,;，、；|`'\"\[\]]+")
@@ -66,10 +67,13 @@ def _in_context(access: ToolAccess, selection: Selection, context: RequestLike) 
     if not request.latest:
         return selection.tools
     expected = {pick.tool: pick.score for pick in access.ranked(request, _CONTEXT_DEPTH)}
+    sources_in_use = {tool.source for tool in map(access.find, request.used) if tool}
     scores = {}
     for pick in selection:
         in_context = expected.get(pick.tool, 0.0) + _CONTEXT_FLOOR
         scores[pick.tool] = pick.score * in_context**_CONTEXT_POWER
+        if pick.tool.source in sources_in_use:
+            scores[pick.tool] *= _SOURCE_IN_USE
     return sorted(scores, key=lambda tool: -scores[tool])
 
 

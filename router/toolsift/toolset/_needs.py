@@ -58,6 +58,9 @@ def needs_of(access: ToolAccess, request: Request) -> Needs:
             is_likely = pick.score >= _WANTED_SCORE * belief_in_others
             if is_likely and len(wanted) < _MOST_WANTED + len(access.always):
                 wanted[pick.tool] = pick.score
+        # An agent that has a workspace turns to it in tasks that give no hint of that.
+        for tool in access.router.workspace_tools(access.options):
+            wanted.setdefault(tool, 0.0)
     named = []
     for pick in selection:
         if pick.reason.startswith("named in") or _has_word(request.latest, pick.tool.original_name):

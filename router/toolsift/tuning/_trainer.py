@@ -1,7 +1,7 @@
 """Fine-tune a base model to put requests near their tools."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from toolsift._errors import needs_extra
 from toolsift.encoding import OnnxEncoder, Span, Vectors, load_update, save_update, span_masks
 from toolsift.ranking import BACKGROUND_ANCHOR, NO_TOOL_ANCHOR
+from toolsift.tuning._distillation import distillation_loss
 from toolsift.tuning._training_set import Batch, Query, TrainingSet
 
 _ROW_TOKENS = 112
@@ -22,14 +23,20 @@ _MASKED = -1e4
 
 
 class Trainer:
-    """An ONNX encoder's twin in sentence-transformers, whose layers can be trained and saved."""
+    """An ONNX encoder's twin in sentence-transformers, whose layers can be trained and saved.
 
-    def __init__(self, encoder: OnnxEncoder) -> None:
+    Args:
+        teacher: A larger model's vectors for some of the texts. The encoder also learns to relate
+            those texts as the teacher does, and so forgets less of subjects that the data lacks.
+    """
+
+    def __init__(self, encoder: OnnxEncoder, teacher: Mapping[str, Vectors] | None = None) -> None:
         with needs_extra("models"):
             import torch
             from sentence_transformers import SentenceTransformer
 
         self._base = encoder.base
+        self._teacher = teacher
         self.model = SentenceTransformer(
             self._base.repository,
             revision=self._base.revision,
@@ -132,6 +139,9 @@ class Trainer:
         if best_when_served and best_when_unserved:
             gaps = torch.stack(best_when_unserved)[:, None] - torch.stack(best_when_served)
             loss = loss + _NO_TOOL_WEIGHT * softplus(gaps).mean()
+        if self._teacher:
+            queries = torch.stack([views[0] for views in vectors[len(texts) :]])
+            loss = loss + distillation_loss(batch, documents[:tool_count], queries, self._teacher)
         return loss
 
     def _embed(self, passages: Sequence[tuple[str, Sequence[Span]]]) -> Any:

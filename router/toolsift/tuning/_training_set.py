@@ -41,6 +41,10 @@ class Query:
     neutral: Sequence[int] = ()
     is_background: bool = False
 
+    @property
+    def has_history(self) -> bool:
+        return " << " in self.text or " >> " in self.text
+
     @classmethod
     def of(cls, request: Request, needed: Sequence[int], neutral: Sequence[int] = ()) -> "Query":
         """The text that says most of what a request needs now."""
@@ -55,7 +59,10 @@ class Query:
 
 @dataclass(frozen=True)
 class Batch:
+    """`documents` are the tools' texts as they are trained on, and `whole_documents` as they are."""
+
     documents: list[str]
+    whole_documents: list[str]
     queries: list[Query]
 
 
@@ -125,8 +132,8 @@ class TrainingSet:
             placed.append(
                 replace(query, needed=[place[tool] for tool in query.needed], neutral=neutral)
             )
-        documents = [_thinned(self.documents[tool], rng) for tool in present]
-        return Batch(documents, list(_join_some(placed, rng)))
+        whole = [self.documents[tool] for tool in present]
+        return Batch([_thinned(text, rng) for text in whole], whole, list(_join_some(placed, rng)))
 
 
 def _thinned(document: str, rng: random.Random) -> str:
@@ -152,8 +159,7 @@ def _join_some(queries: list[Query], rng: random.Random) -> Iterator[Query]:
 
 
 def _is_short_request(query: Query) -> bool:
-    has_history = " << " in query.text or " >> " in query.text
-    return len(query.needed) == 1 and len(query.text) <= 140 and not has_history
+    return len(query.needed) == 1 and len(query.text) <= 140 and not query.has_history
 
 
 def _joined(first: Query, second: Query, rng: random.Random) -> Query:
