@@ -287,6 +287,20 @@ def test_a_reply_that_used_every_token_counts_as_cut_off(provider, small, limit)
     assert errors(small(now, request={limit: 5}).run("Time?")) == ["cut_off"]
 
 
+@pytest.mark.parametrize("api", ["chat"])
+@pytest.mark.parametrize(
+    ("written", "reasoning", "error"), [(1230, 1200, ""), (1230, None, ""), (2224, 1200, "cut_off")]
+)
+def test_a_limit_may_leave_reasoning_out(provider, small, written, reasoning, error):
+    function = {"name": "now", "arguments": "{}"}
+    message = {"role": "assistant", "tool_calls": [{"id": "c1", "function": function}]}
+    details = {"reasoning_tokens": reasoning}
+    usage = {"completion_tokens": written, "completion_tokens_details": details}
+    choice = {"message": message, "finish_reason": "tool_calls"}
+    provider.script(Raw({"choices": [choice], "usage": usage}), "Noon.")
+    assert errors(small(now, request={"max_tokens": 1024}).run("Time?")) == [error]
+
+
 def test_a_call_beside_its_prerequisite_goes_back(provider, small):
     provider.script(
         Reply(calls=[call("add", a=1), call("now")]), Reply(calls=[call("add", a=12)]), "Done."
@@ -439,6 +453,49 @@ def test_native_loading(provider, large):
     added, _, found = last["input"][3:6]
     assert (added["type"], added["tools"][0]["name"]) == ("additional_tools", f"get_{new}")
     assert (found["call_id"], found["tools"][0]["name"], ran) == ("s1", "get_poem", ["poem"])
+
+
+@pytest.mark.parametrize("api", ["responses"])
+def test_a_late_tool_is_called_in_a_namespace_of_its_own_name(provider, large):
+    late = call("get_poem") | {"namespace": "get_poem", "created_by": "model"}
+    foreign = call("get_violin") | {"namespace": "crm"}
+    provider.script(Reply(calls=[late, foreign]), "Done.")
+    result = large(loading="grow", k=1).run([ask("weather")])
+    assert (errors(result), ran) == (["", "unavailable"], ["poem"])
+    assert "get_poem" in tool_names(provider.requests[1])
+    assert provider.requests[1]["input"][1]["namespace"] == "get_poem"
+
+
+@pytest.mark.parametrize("api", ["responses"])
+def test_native_search_cannot_be_forced(large):
+    with pytest.raises(AgentError, match="Use 'required'"):
+        large(loading="native").run("Go", tool_choice="search_tools")
+
+
+@pytest.mark.parametrize("api", ["responses"])
+def test_no_call_is_left_unanswered(provider, small):
+    custom = {"type": "custom_tool_call", "call_id": "c1", "name": "now", "input": "text"}
+    shell = {"type": "shell_call", "call_id": "c2", "action": {"commands": ["ls"]}}
+    hosted = [shell, {"type": "shell_call_output", "call_id": "c2", "output": []}]
+    provider.script(Reply(items=[custom]), Reply("Sorry.", items=hosted), Reply(items=[shell]))
+    result = small(now).run("Time?")
+    assert (errors(result), result.text) == (["unavailable"], "Sorry.")
+    answer = provider.requests[1]["input"][-1]
+    assert (answer["type"], answer["call_id"]) == ("custom_tool_call_output", "c1")
+    with pytest.raises(AgentError, match="shell_call") as caught:
+        small(now).run("Time?")
+    assert len(caught.value.messages) == 1
+
+
+def test_the_directory_names_tools_left_out_and_stays_the_same(provider, large):
+    provider.script("Cold.", Reply(calls=[call("get_violin")]), "Strings.")
+    agent = large(k=2, deny="get_poem")
+    agent.run([*agent.run([ask("weather")]).messages, ask("pizza")])
+    first, *later = [json.dumps(request["tools"][0]) for request in provider.requests]
+    assert "get_violin" in first
+    assert "get_weather" not in first
+    assert "get_poem" not in first
+    assert (later, ran) == ([first, first], ["violin"])
 
 
 def test_a_tool_outside_the_filter_does_not_exist(provider, large):

@@ -148,6 +148,8 @@ def test_keys_limit_the_gateway(start):
     async def hidden(mcp):
         answers = [await mcp.list_tools(), await search(mcp, "picture"), await call(mcp, "pictur")]
         assert "picture" not in str(answers)
+        directory = answers[0].tools[0].description.partition("any of these: ")[2]
+        assert "pid" in directory.split(", ")
         assert value(await call(mcp, "picture"))["error"] == "unknown_tool"
 
     session(client, reading, headers=bearer(reader))

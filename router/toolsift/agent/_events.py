@@ -15,7 +15,7 @@ class Selected:
     Attributes:
         names: The tools that the model has, without the search pair.
         added: Those that it did not have at this run's previous request.
-        picks: The selection for the latest user turn.
+        picks: The latest selection.
     """
 
     names: tuple[str, ...]
@@ -32,9 +32,10 @@ class Text:
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
-    """A call whose arguments were checked, under the tool's real name even if it came through `call_tool`.
+    """A call whose arguments were checked.
 
     Attributes:
+        name: The tool's real name, even if the call came through `call_tool`.
         read_only: Whether the tool is known to change nothing. A Python function never is.
     """
 
@@ -67,7 +68,8 @@ class Result:
     """The model's answer.
 
     Attributes:
-        messages: The whole history, as plain JSON in the API's own form. Add a user message to go on.
+        messages: The whole history, as plain JSON in the API's own form. Add a user message to
+            go on.
         outcomes: One for each call of this run, in order.
         cut_off: Whether the token limit or a content filter ended `text`.
     """

@@ -16,7 +16,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Do:
-    """Work for the driver, which sends back its value, awaited if need be, or throws in its error."""
+    """Work for the driver, which sends back its value, awaited if need be, or throws its error.
+
+    Attributes:
+        blocks: Whether an async driver has to do it in a thread.
+    """
 
     work: Callable[[], Any]
     blocks: bool = True
@@ -26,20 +30,24 @@ Steps = Generator[Event | Do, Any, T]
 
 
 class _Abandoned(BaseException):
-    """Stands in for GeneratorExit, after which the loop could not ask for its connection to be closed."""
+    """Stands in for GeneratorExit, after which the loop could not have its connection closed."""
 
 
 class Run:
-    """The events of a run, for `for` or `async for`. The last is the Result. Nothing happens until it is iterated."""
+    """The events of a run, for `for` or `async for`. The last is the Result.
+
+    Nothing happens until it is iterated.
+    """
 
     def __init__(self, steps: Steps[None], messages: list[Json]) -> None:
-        self._steps, self._messages = steps, messages
+        self._steps = steps
+        self._messages = messages
         self._started = False
         self._result: Result | None = None
 
     @property
     def messages(self) -> list[Json]:
-        """The history so far. It is valid at any moment, so a run that was interrupted can be resumed from it."""
+        """The history so far. It is always valid, so an interrupted run can resume from it."""
         return list(self._messages)
 
     @property
@@ -52,8 +60,12 @@ class Run:
         step = self._start()
         while step is not None:
             try:
-                value = step.work() if isinstance(step, Do) else (yield step)
-                value = wait_for(value) if isawaitable(value) else value
+                if isinstance(step, Do):
+                    value = step.work()
+                else:
+                    value = yield step
+                if isawaitable(value):
+                    value = wait_for(value)
             except BaseException as error:
                 step = self._advance(None, error)
             else:
@@ -63,11 +75,14 @@ class Run:
         step = self._start()
         while step is not None:
             try:
-                if isinstance(step, Do):
-                    value = await asyncio.to_thread(step.work) if step.blocks else step.work()
-                else:
+                if not isinstance(step, Do):
                     value = yield step
-                value = await value if isawaitable(value) else value
+                elif step.blocks:
+                    value = await asyncio.to_thread(step.work)
+                else:
+                    value = step.work()
+                if isawaitable(value):
+                    value = await value
             except BaseException as error:
                 step = self._advance(None, error)
             else:
@@ -82,14 +97,13 @@ class Run:
         return self._advance(None)
 
     def _advance(self, value: object, error: BaseException | None = None) -> Event | Do | None:
+        """The loop's next step, or None once it has ended."""
+        if isinstance(error, GeneratorExit):
+            error = _Abandoned()
         try:
-            if error is None:
-                step = self._steps.send(value)
-            else:
-                step = self._steps.throw(
-                    _Abandoned() if isinstance(error, GeneratorExit) else error
-                )
+            step = self._steps.send(value) if error is None else self._steps.throw(error)
         except (StopIteration, _Abandoned):
             return None
-        self._result = step if isinstance(step, Result) else self._result
+        if isinstance(step, Result):
+            self._result = step
         return step

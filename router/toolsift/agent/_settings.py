@@ -1,7 +1,7 @@
 """An Agent's options, checked."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from toolsift._arguments import require_count
@@ -18,11 +18,28 @@ Approve = Callable[[Call], bool | Awaitable[bool]]
 Record = Callable[[list[Example]], object]
 
 _MODES = ("auto", "none", "required")
-_OWN_OPTIONS = {"model", "messages", "input", "stream", "n", "previous_response_id", "conversation"}
+# Arguments of the SDK that `request` may not hold.
+_SET_BY_AGENT = {
+    "model",
+    "messages",
+    "input",
+    "stream",
+    "n",
+    "previous_response_id",
+    "conversation",
+}
+_AGENT_ARGUMENTS = {"tool_choice", "parallel_tool_calls"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """See `Agent`.
+
+    Attributes:
+        handlers: By the tool's id.
+        native: Whether later tools come by Responses' own loading.
+    """
+
     router: Router
     client: Any
     model: str
@@ -40,7 +57,7 @@ class Settings:
     max_parallel: int
     timeout: float | None
     max_result_chars: int
-    selecting: Options
+    selection_options: Options
     tool_choice: object
     parallel_tool_calls: bool | None
     request: Mapping[str, Any]
@@ -51,40 +68,56 @@ class Settings:
             require_count(name, getattr(self, name))
         if not isinstance(self.model, str) or not self.model:
             raise AgentError(f"model must be the name of a model, not {self.model!r:.60}.")
-        if not hasattr(self.client, "chat" if self.api.provider == "openai" else "responses"):
+        resource = "chat" if self.api.provider == "openai" else "responses"
+        if not hasattr(self.client, resource):
             raise AgentError(
                 f"client must be an OpenAI or AsyncOpenAI client, not {self.client!r:.60}."
             )
-        if self.timeout is not None and not (
-            isinstance(self.timeout, int | float) and self.timeout > 0
-        ):
+        is_positive = isinstance(self.timeout, int | float) and self.timeout > 0
+        if self.timeout is not None and not is_positive:
             raise AgentError(
                 f"timeout must be more than 0 seconds, or None, not {self.timeout!r:.60}."
             )
-        hooks = {"approve": self.approve, "record": self.record}
-        for name, function in (
-            hooks | {f"The handler of {key[1]}": each for key, each in self.handlers.items()}
-        ).items():
-            if function is not None and not callable(function):
-                raise AgentError(f"{name} must be a function, not {function!r:.60}.")
-        if own := self.request.keys() & (_OWN_OPTIONS | {"tool_choice", "parallel_tool_calls"}):
-            remedy = "Leave it out" if own & _OWN_OPTIONS else "Pass it as an argument of its own"
+
+        _check_function("approve", self.approve)
+        _check_function("record", self.record)
+        for (_, name), handler in self.handlers.items():
+            _check_function(f"The handler of {name}", handler)
+
+        for name in sorted(self.request.keys() & (_SET_BY_AGENT | _AGENT_ARGUMENTS)):
+            remedy = (
+                "Leave it out" if name in _SET_BY_AGENT else "Pass it as an argument of its own"
+            )
             raise AgentError(
-                f"The agent sets {min(own)!r} itself, so it cannot be in `request`. {remedy}."
+                f"The agent sets {name!r} itself, so it cannot be in `request`. {remedy}."
             )
 
     def choice(self, access: ToolAccess) -> Choice:
         """`tool_choice`, with each name as the model knows it."""
         choice = read_choice(self.tool_choice)
         if choice.mode not in _MODES:
+            # Any other string is a tool's name.
             choice = Choice("required", (choice.mode,))
-        names = []
-        for name in choice.names:
-            if not (tool := access.find(name)) and not (
-                self.search and name == pair_names(access)[0]
-            ):
-                raise AgentError(
-                    f"tool_choice names {name!r:.100}, which is not a tool that this agent may use."
-                )
-            names.append(access.exporter.name(tool, self.api.provider) if tool else name)
-        return Choice(choice.mode, tuple(names), choice.subset, choice.native)
+        names = tuple(self._chosen_name(access, name) for name in choice.names)
+        return replace(choice, names=names)
+
+    def _chosen_name(self, access: ToolAccess, name: str) -> str:
+        tool = access.find(name)
+        if tool is not None:
+            return access.exporter.name(tool, self.api.provider)
+        search_name, _ = pair_names(access)
+        if not self.search or name != search_name:
+            raise AgentError(
+                f"tool_choice names {name!r:.100}, which is not a tool that this agent may use."
+            )
+        if self.native:
+            raise AgentError(
+                f"With loading='native', {name} is Responses' own tool search, which tool_choice "
+                "cannot name. Use 'required', or another loading."
+            )
+        return name
+
+
+def _check_function(name: str, function: object) -> None:
+    if function is not None and not callable(function):
+        raise AgentError(f"{name} must be a function, not {function!r:.60}.")

@@ -1,7 +1,8 @@
 """Selection inside a loop that you already have.
 
-`wrap` takes an OpenAI or Anthropic client. The modules `anthropic`, `langchain`, `openai_agents` and `pydantic_ai`
-each serve the package of that name, and are imported only when you import them.
+`wrap` takes an OpenAI, Anthropic or google-genai client. The modules `anthropic`, `langchain`,
+`openai_agents` and `pydantic_ai` each serve the package of that name, and are imported only when
+you import them.
 """
 
 from toolsift.integrations._client import wrap

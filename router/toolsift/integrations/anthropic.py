@@ -15,7 +15,6 @@ from toolsift.messages import (
     ToolCall,
     as_dict,
     read_messages,
-    read_request,
     tool_result,
 )
 from toolsift.ranking import Options, Router
@@ -49,9 +48,7 @@ class DeferredTools:
             definition.pop("cache_control", None)  # A deferred tool cannot carry it.
             definition["defer_loading"] = True
 
-        names = []
-        if any(message.is_user_turn for message in opening):
-            names = self._names(directory(access, read_request(opening), working.tools))
+        names = self._names(directory(access, opening, working.tools))
         search_tool = with_directory(self._pair.search_tool, names, "anthropic")
         return [*self._pair.definitions([search_tool]), *definitions]
 

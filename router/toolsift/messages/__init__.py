@@ -41,11 +41,13 @@ from toolsift.messages.wire._events import (
     error_event,
     write_event,
 )
+from toolsift.messages.wire._responses import FOR_THE_CLIENT
 
 __all__ = [
     "APIS",
     "CALL_TOOL",
     "DONE",
+    "FOR_THE_CLIENT",
     "KEEP_ALIVE",
     "OWN_TOOL_PREFIX",
     "SEARCH_TOOL",

@@ -31,23 +31,37 @@ class Usage:
 
 @dataclass(frozen=True)
 class Asked:
-    """A call as the model wrote it. `native` marks a `tool_search_call`, which has no name."""
+    """A call as the model wrote it.
+
+    Attributes:
+        native: It is a `tool_search_call`, which has no name.
+        custom: It is a `custom_tool_call`, whose input is free text.
+    """
 
     id: str
     name: str
     arguments: object
     native: bool = False
+    custom: bool = False
+    namespace: str = ""
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is for a tool that toolsift cannot have declared."""
+        # Responses gives a function that was loaded late its own name as its namespace.
+        return self.custom or self.namespace not in ("", self.name)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
-    """`items` go into the history."""
+    """`items` go into the history. `reasoning_tokens` are among the usage's output tokens."""
 
     items: list[Json]
     calls: list[Asked]
     text: str
     cut_off: bool
     usage: Usage
+    reasoning_tokens: int = 0
 
 
 class Chat:
@@ -87,6 +101,7 @@ class Chat:
             text=_said([message]),
             cut_off=choice.get("finish_reason") in ("length", "content_filter"),
             usage=_usage(body, "prompt", "completion"),
+            reasoning_tokens=_reasoning_tokens(body, "completion"),
         )
 
     def answer(self, call: Asked, content: str) -> Json:
@@ -121,12 +136,15 @@ class Responses:
                 calls.append(_asked(item, "call_id", item, calls))
             elif item.get("type") == "tool_search_call" and item.get("execution") != "server":
                 calls.append(Asked(item["call_id"], "", item.get("arguments"), native=True))
+            elif item.get("type") == "custom_tool_call":
+                calls.append(Asked(item["call_id"], item["name"], item.get("input"), custom=True))
         return Reply(
             items=items,
             calls=calls,
             text=_said([item for item in items if item.get("type") == "message"]),
             cut_off=any(each.get("status") == "incomplete" for each in (body, *items)),
             usage=_usage(body, "input", "output"),
+            reasoning_tokens=_reasoning_tokens(body, "output"),
         )
 
     def answer(self, call: Asked, content: str) -> Json:
@@ -139,7 +157,8 @@ class Responses:
                 "call_id": call.id,
                 "tools": tools,
             }
-        return {"type": "function_call_output", "call_id": call.id, "output": content}
+        kind = "custom_tool_call_output" if call.custom else "function_call_output"
+        return {"type": kind, "call_id": call.id, "output": content}
 
 
 Api = Chat | Responses
@@ -166,7 +185,7 @@ def _asked(call: Json, id_key: str, function: Json, earlier: list[Asked]) -> Ask
     function["arguments"] = text if is_whole(text) else "{}"
     name = str(function.get("name") or "")
     function["name"] = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
-    return Asked(call[id_key], name, given)
+    return Asked(call[id_key], name, given, namespace=str(call.get("namespace") or ""))
 
 
 def _said(messages: list[Json]) -> str:
@@ -180,6 +199,11 @@ def _said(messages: list[Json]) -> str:
         for holder in (message, *sequence(message.get("content"))):
             refusal += holder.get("refusal") or ""
     return refusal
+
+
+def _reasoning_tokens(body: Json, output_word: str) -> int:
+    details = mapping(mapping(body.get("usage")).get(f"{output_word}_tokens_details"))
+    return details.get("reasoning_tokens") or 0
 
 
 def _usage(body: Json, input_word: str, output_word: str) -> Usage:

@@ -27,7 +27,7 @@ from toolsift.serve._problems import log_failure
 from toolsift.serve._settings import MCP, Settings
 from toolsift.serve.storage._catalogs import Catalogs
 from toolsift.serve.storage._files import Loaded
-from toolsift.toolset import ToolSearch
+from toolsift.toolset import ToolAccess, ToolSearch, directory_of_sources, with_directory
 
 SEARCH = "search_tools"
 CALL = "call_tool"
@@ -123,9 +123,13 @@ class Gateway:
         return types.ListToolsResult.model_validate({"tools": definitions})
 
     def _definitions(self, key: Key) -> list[Json]:
-        search = self._search(key)
+        access = ToolAccess(self._catalogs.get(MCP, key).router_for(key), {})
+        search = ToolSearch(access)
+        # MCP lets the list differ by key, but not by conversation.
+        names = [access.exporter.name(tool, "mcp") for tool in directory_of_sources(access)]
         tools = {
-            SEARCH: search.search_tool,
+            # A host may pass this on to Chat Completions, which has the tightest limits.
+            SEARCH: with_directory(search.search_tool, names, "openai"),
             CALL: replace(
                 search.call_tool,
                 description=f"Call a tool that {SEARCH} found. It may change or delete things.",

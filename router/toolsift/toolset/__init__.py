@@ -1,7 +1,7 @@
 """The tools that a model is offered: the working set, search, and trimming a request."""
 
 from toolsift.toolset._access import ToolAccess
-from toolsift.toolset._directory import directory, with_directory
+from toolsift.toolset._directory import directory, directory_of_sources, opening_of, with_directory
 from toolsift.toolset._finding import SearchResult
 from toolsift.toolset._late_tools import additional_tools
 from toolsift.toolset._marks import own_id
@@ -35,8 +35,10 @@ __all__ = [
     "compact",
     "derive",
     "directory",
+    "directory_of_sources",
     "note",
     "offered_in",
+    "opening_of",
     "own_id",
     "pair_names",
     "search_result",

@@ -1,10 +1,11 @@
 """The names of the tools that a model was not given. Models that see what exists search for it."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 
 from toolsift.catalog import Tool
-from toolsift.messages import Request
+from toolsift.messages import Message, RequestTracker
 from toolsift.ranking import estimate_tokens
 from toolsift.toolset._access import ToolAccess
 
@@ -14,22 +15,50 @@ _MOST_NAMES = 200
 _LONGEST_CHAT_DESCRIPTION = 1_024
 
 
-def directory(
-    access: ToolAccess,
-    request: Request,
-    listed: Container[Tool] = (),
-    tokens: int = DIRECTORY_TOKENS,
-) -> list[Tool]:
-    """The likeliest tools for a request, other than those `listed`, whose names fit the budget.
+def opening_of(messages: Iterable[Message]) -> list[Message]:
+    """The messages up to the first reply to a user, which every later request starts with."""
+    opening = []
+    was_asked = False
+    for message in messages:
+        if was_asked and message.role == "assistant":
+            break
+        was_asked = was_asked or message.is_user_turn
+        opening.append(message)
+    return opening
 
-    It goes in `tools`, which opens the cached prefix. So pass a conversation's first request.
+
+def directory(
+    access: ToolAccess, opening: Iterable[Message], listed: Container[Tool] = ()
+) -> list[Tool]:
+    """The likeliest tools for a conversation, other than those `listed`, whose names fit.
+
+    It goes in `tools`, which opens the cached prefix. So it depends on the opening alone.
     """
+    tracker = RequestTracker(access.catalog)
+    for message in opening:
+        tracker.add(message)
+    request = tracker.request()
+    if not request.latest:
+        return []
+    likeliest = access.likeliest(request, _MOST_NAMES)
+    return _within_budget(tool for tool in likeliest if tool not in listed)
+
+
+def directory_of_sources(access: ToolAccess) -> list[Tool]:
+    """A directory for when no request is known: the sources take turns to name a tool."""
+    by_source: dict[str, list[Tool]] = {}
+    for tool in access.tools:
+        by_source.setdefault(tool.source, []).append(tool)
+    in_turns = chain.from_iterable(zip_longest(*by_source.values()))
+    return _within_budget(tool for tool in in_turns if tool is not None)
+
+
+def _within_budget(tools: Iterable[Tool]) -> list[Tool]:
     named = []
-    for tool in access.likeliest(request, _MOST_NAMES):
-        if tool in listed:
-            continue
-        tokens -= estimate_tokens(f"{tool.name},")
-        if tokens < 0:
+    tokens_left = DIRECTORY_TOKENS
+    for tool in tools:
+        tokens_left -= estimate_tokens(f"{tool.name},")
+        if tokens_left < 0:
             break
         named.append(tool)
     return named

@@ -11,7 +11,6 @@ from toolsift.messages import (
     Declaration,
     Message,
     Relaying,
-    RequestTracker,
     ToolCall,
     ToolResult,
     Wire,
@@ -22,7 +21,7 @@ from toolsift.ranking import estimate_tokens
 from toolsift.toolset._access import ToolAccess
 from toolsift.toolset._cost import trimming_pays
 from toolsift.toolset._declared import Declared
-from toolsift.toolset._directory import directory, with_directory
+from toolsift.toolset._directory import directory, opening_of, with_directory
 from toolsift.toolset._late_tools import LateTools, Loading, deferred
 from toolsift.toolset._marks import read_mark
 from toolsift.toolset._outline import compact, note
@@ -115,12 +114,7 @@ class Offer:
     def directory(self) -> tuple[str, ...]:
         if self.carried.directory is not None:
             return self.carried.directory
-        tracker = RequestTracker(self.access.catalog)
-        for message in self._opening:
-            tracker.add(message)
-        if not tracker.request().latest:
-            return ()
-        named = directory(self.access, tracker.request(), set(self._first_list))
+        named = directory(self.access, self._opening, set(self._first_list))
         return tuple(self.declared.of(tool).name for tool in named)
 
     @cached_property
@@ -345,15 +339,7 @@ class Offer:
 
     @cached_property
     def _opening(self) -> list[Message]:
-        """The messages up to the first reply to a user, which every later request starts with."""
-        opening = list(self._preamble)
-        was_asked = False
-        for message in self.history:
-            if was_asked and message.role == "assistant":
-                break
-            was_asked = was_asked or message.is_user_turn
-            opening.append(message)
-        return opening
+        return opening_of(self.context)
 
     @cached_property
     def _first_list(self) -> tuple[Tool, ...]:

@@ -144,7 +144,8 @@ class Replay:
             return
         # Some servers give the same id to the calls of every reply.
         self._search_ids.discard(call.id)
-        if not call.namespace:
+        # Responses gives a function that was loaded late its own name as its namespace.
+        if call.namespace in ("", call.name):
             self._note_use([call.target(catalog)], needs_listing=not call.is_relayed(catalog))
 
     def _note_use(self, names: Iterable[str], *, needs_listing: bool) -> None:

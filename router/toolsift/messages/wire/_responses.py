@@ -26,7 +26,7 @@ from toolsift.messages.wire._base import (
 _OPENING = ("response.created", "response.queued", "response.in_progress")
 _ENDING = ("response.completed", "response.incomplete", "response.failed")
 # Items, other than function calls, that the client has to answer.
-_FOR_THE_CLIENT = (
+FOR_THE_CLIENT = (
     "custom_tool_call",
     "computer_call",
     "local_shell_call",
@@ -114,7 +114,7 @@ class ResponsesWire(Wire):
         if reply.get("error") or reply.get("status") not in (None, "completed"):
             return True
         for item in _output(reply):
-            if item.get("type") in _FOR_THE_CLIENT or item.get("execution") == "client":
+            if item.get("type") in FOR_THE_CLIENT or item.get("execution") == "client":
                 return True
         return False
 
