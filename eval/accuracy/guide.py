@@ -1,4 +1,4 @@
-"""Run the console blocks of docs/fixing-lookalikes.md, write their output into it, and retake docs/report.png.
+"""Run the commands in docs/fixing-lookalikes.md, write in their output, and retake docs/report.png.
 
     python -m eval.accuracy.guide
 
@@ -15,12 +15,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 GUIDE = ROOT / "docs/fixing-lookalikes.md"
-BLOCK = re.compile(r"(?<=```console\n).*?(?=```)", re.DOTALL)
+CONSOLE_BLOCK = re.compile(r"(?<=```console\n).*?(?=```)", re.DOTALL)
 
 
 def transcript(block, folder):
+    """A block's commands, each followed by what it prints now."""
     lines = []
     for command in re.findall(r"^\$ toolsift (.*)", block, re.MULTILINE):
+        # Unbuffered, so that notes and results come in the order that a terminal shows them.
         arguments = [sys.executable, "-u", "-m", "toolsift.cli", *shlex.split(command)]
         done = subprocess.run(
             arguments,
@@ -36,21 +38,30 @@ def transcript(block, folder):
 
 
 def screenshot(page, image):
-    options = ["--headless", "--no-sandbox", "--disable-background-networking", "--hide-scrollbars"]
-    options += [
+    command = [
+        "chromium",
+        "--headless",
+        "--no-sandbox",
+        "--disable-background-networking",
+        "--hide-scrollbars",
         f"--user-data-dir={page.parent / 'browser'}",
         "--window-size=1168,788",
         f"--screenshot={image}",
+        page.as_uri(),
     ]
-    subprocess.run(
-        ["chromium", *options, page.as_uri()], check=True, capture_output=True, timeout=120
-    )
+    subprocess.run(command, check=True, capture_output=True, timeout=120)
 
 
-with tempfile.TemporaryDirectory() as scratch:
-    for part in ("catalog", "eval/workplace"):
-        shutil.copytree(ROOT / part, Path(scratch, part))
-    GUIDE.write_text(
-        BLOCK.sub(lambda block: transcript(block[0], scratch), GUIDE.read_text("utf-8")), "utf-8"
-    )
-    screenshot(Path(scratch, "report.html"), ROOT / "docs/report.png")
+def main():
+    # The commands write files, so they run in a copy.
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in ("catalog", "eval/workplace"):
+            shutil.copytree(ROOT / part, Path(scratch, part))
+        text = GUIDE.read_text("utf-8")
+        text = CONSOLE_BLOCK.sub(lambda block: transcript(block[0], scratch), text)
+        GUIDE.write_text(text, "utf-8")
+        screenshot(Path(scratch, "report.html"), ROOT / "docs/report.png")
+
+
+if __name__ == "__main__":
+    main()

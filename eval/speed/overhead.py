@@ -3,23 +3,35 @@
 python -m eval.speed.overhead SUITE_DIR [CASES]
 """
 
-import sys
+import argparse
+import json
 import time
 
 from toolsift import Router
-from toolsift._display import json_text
 from toolsift.eval import Suite, evaluate, html_report
 
-suite = Suite.load(sys.argv[1]).sample(int(sys.argv[2]) if sys.argv[2:] else 1000)
-router = Router(suite.catalog)
-router.warm()
-started = time.perf_counter()
-run = evaluate(router, suite)
-json_text(run.to_dict())
-html_report(run)
-total = time.perf_counter() - started
-selecting = sum(outcome.milliseconds for outcome in run.outcomes) / 1000
-print(
-    f"{len(suite.cases):,} cases over {run.tools:,} tools: selections {selecting:.2f} s; scoring, diagnosis, JSON and "
-    f"HTML {total - selecting:.2f} s more ({total / selecting - 1:.1%})"
-)
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite")
+    parser.add_argument("cases", type=int, nargs="?", default=1000)
+    arguments = parser.parse_args()
+
+    suite = Suite.load(arguments.suite).sample(arguments.cases)
+    router = Router(suite.catalog)
+    router.warm()
+
+    started = time.perf_counter()
+    run = evaluate(router, suite)
+    json.dumps(run.to_dict())
+    html_report(run)
+    total = time.perf_counter() - started
+
+    selecting = sum(outcome.milliseconds for outcome in run.outcomes) / 1000
+    added = total - selecting
+    print(f"{len(suite.cases):,} cases over {run.tools:,} tools: selections {selecting:.2f} s")
+    print(f"Scoring, diagnosis, JSON and HTML: {added:.2f} s more ({added / selecting:.1%})")
+
+
+if __name__ == "__main__":
+    main()

@@ -19,7 +19,8 @@ def test_help_loads_nothing_heavy():
     code = (
         "import sys, toolsift.cli as cli\n"
         "try: cli.main(['eval', '--help'])\n"
-        "except SystemExit: print(sorted({'numpy', 'openai', 'onnxruntime', 'torch'} & set(sys.modules)))"
+        "except SystemExit:\n"
+        "    print(sorted({'numpy', 'openai', 'onnxruntime', 'torch'} & set(sys.modules)))"
     )
     printed = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True

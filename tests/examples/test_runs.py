@@ -105,6 +105,19 @@ def test_a_batch_is_undone_alone(path):
     assert file.undo(first.id) == first
 
 
+def test_undoing_for_one_catalog_leaves_the_others_batches(path):
+    file = ExampleFile(path)
+    file.add([Example("a", "search", "shop")])
+    file.add([Example("b", "search", "hr")])
+    file.undo(catalog=Catalog(TOOLS, source="shop"))
+    assert file.read() == [Example("b", "search", "hr")]
+
+
+def test_messages_with_no_label_and_no_call_are_not_passed_over_in_silence(caplog):
+    router_of("shop").learn({"messages": [ask("shoes")]})
+    assert "Add `expected`" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("key", "form"), [("messages", "anthropic"), ("input", "responses"), ("contents", "gemini")]
 )

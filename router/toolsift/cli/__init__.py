@@ -5,6 +5,7 @@ Each command is a function in a module of its own, which imports the library onl
 
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -71,6 +72,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with 0 on success, 1 if a gate failed, or 2 on an error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can show Chinese.
+    # openpyxl warns of each feature that saving a workbook would lose, and none is ever saved.
+    warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
     try:
         app(arguments, prog_name="toolsift")
     except ToolsiftError as error:

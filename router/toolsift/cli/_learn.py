@@ -98,9 +98,9 @@ def command(
     is_readable = examples is not None or file.path.exists()
     catalog = load_catalog(sources, report=report) if sources else None
     if undo:
-        _undo(file, batch, as_json)
+        _undo(file, batch, catalog, as_json)
     elif batches:
-        _list_batches(file.batches() if is_readable else [], file, as_json)
+        _list_batches(file.batches(catalog) if is_readable else [], file, as_json)
     elif listing or remove:
         found = []
         if is_readable:
@@ -181,10 +181,10 @@ def _prove(
     raise Exit(0 if proof.helps else 1)
 
 
-def _undo(file: "ExampleFile", batch_id: str | None, as_json: bool) -> None:
+def _undo(file: "ExampleFile", batch_id: str | None, catalog: "Catalog | None", as_json: bool) -> None:
     from toolsift.examples import described
 
-    batch = file.undo(batch_id)
+    batch = file.undo(batch_id, catalog)
     text = f"Removed {described(batch.items)}: batch {batch.id}, from {some(batch.origins)}."
     say_text_or_json(text, {"removed": len(batch.items), "batch": batch.id}, as_json)
 

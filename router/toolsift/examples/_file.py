@@ -85,9 +85,9 @@ class ExampleFile:
     def runs(self) -> list[RecordedRun]:
         return split(self.items())[1]
 
-    def batches(self) -> list[Batch]:
-        """Oldest first. Lines that were written by hand, or by toolsift 0.1, are in none."""
-        return _batches(self.items())
+    def batches(self, catalog: Catalog | None = None) -> list[Batch]:
+        """All, or a catalog's, oldest first. Lines that were written by hand are in none."""
+        return _batches(self.items(), catalog)
 
     def matched(self, catalog: Catalog, *, named: bool = False) -> Matched:
         """The examples and runs for a catalog's tools. Those of other catalogs are passed over.
@@ -178,10 +178,10 @@ class ExampleFile:
         with self.editing() as lines:
             return _remove(lines, unwanted)
 
-    def undo(self, batch: str | None = None) -> Batch:
-        """Remove a batch, by default the newest, and return it."""
+    def undo(self, batch: str | None = None, catalog: Catalog | None = None) -> Batch:
+        """Remove a batch and return it. The default is the newest of all, or of a catalog's."""
         with self.editing() as lines:
-            batches = _batches(item for line in lines for item in line.items)
+            batches = _batches([item for line in lines for item in line.items], catalog)
             if batch is not None:
                 batches = [each for each in batches if each.id == batch]
             if not batches:
@@ -271,12 +271,16 @@ def _items_in(row: Row) -> Sequence[Learnable]:
     return examples_in(row)
 
 
-def _batches(items: Iterable[Learnable]) -> list[Batch]:
+def _batches(items: Sequence[Learnable], catalog: Catalog | None) -> list[Batch]:
     by_batch = defaultdict(list)
     for item in items:
         if item.batch:
             by_batch[item.batch].append(item)
-    return [Batch(batch, tuple(own)) for batch, own in by_batch.items()]
+    batches = [Batch(batch, tuple(own)) for batch, own in by_batch.items()]
+    if catalog is None:
+        return batches
+    rule = SourceRule(items, catalog, named=False)
+    return [batch for batch in batches if any(map(rule.is_only_for_catalog, batch.items))]
 
 
 def _append(lines: list[Line], items: Iterable[Learnable]) -> list[Learnable]:

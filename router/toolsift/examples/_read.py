@@ -50,6 +50,11 @@ def read_examples_and_runs(
             runs.append(run_in(row))
         else:
             examples += checked_examples(row, catalog)
+    if runs and not examples and not any(run.calls(catalog) for run in runs):
+        _log.warning(
+            "These messages call no tool, so they teach nothing. "
+            "Add `expected` to make them an example."
+        )
     batch = new_batch()
     return stamped(examples, LIBRARY, batch), stamped(runs, LIBRARY, batch)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from toolsift._errors import CatalogError, RequestError, SuiteError
+from toolsift._json import sequence
 from toolsift.catalog import read_documents, yaml_documents
 from toolsift.examples._fields import keys_of_fields
 from toolsift.examples._tables import (
@@ -109,12 +110,20 @@ def row_of(place: str, item: object) -> Row:
         raise SuiteError(
             f'{place}: {item!r:.60} should look like {{"query": "...", "expected": ["tool_name"]}}.'
         )
-    item = _without_request_body(item)
     try:
         keys = keys_of_fields(tuple(item))
     except ValueError as error:
         raise SuiteError(f"{place}: {error}") from error
-    return Row(place, {field: item[key] for field, key in keys.items()})
+    fields = {field: item[key] for field, key in keys.items()}
+
+    # A run may be a logged request body, whose `tools` are what was sent and not what was needed.
+    messages = conversation_in(item)
+    if messages is not None and "query" not in fields:
+        if keys.get("expected") == "tools" and _holds_definitions(item["tools"]):
+            del fields["expected"]
+        if not Row(place, fields).is_labelled:
+            fields["messages"] = messages
+    return Row(place, fields)
 
 
 def read_rows(path: Path, encoding: str | None = None) -> list[Row]:
@@ -147,17 +156,8 @@ def conversation_in(body: Mapping[Any, Any]) -> list[Any] | None:
     return None
 
 
-def _without_request_body(item: Mapping[Any, Any]) -> Mapping[Any, Any]:
-    """A row as it is, unless it is a logged request body, which becomes a row of `messages`."""
-    messages = conversation_in(item)
-    if messages is None:
-        return item
-    row = {**item, "messages": messages}
-    # A body's `tools` are the definitions that were sent, and not the names that were needed.
-    tools = item.get("tools")
-    if isinstance(tools, list) and any(isinstance(tool, Mapping) for tool in tools):
-        del row["tools"]
-    return row
+def _holds_definitions(tools: object) -> bool:
+    return any(isinstance(tool, Mapping) for tool in sequence(tools))
 
 
 def _documents(path: Path) -> Iterator[tuple[str, object]]:

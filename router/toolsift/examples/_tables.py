@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -174,9 +173,7 @@ def _workbook(path: Path, *, data_only: bool) -> Any:
             size = sum(part.file_size for part in archive.infolist())
         if size > _MAX_WORKBOOK_BYTES:
             raise ValueError(f"it unpacks to over {_MAX_WORKBOOK_BYTES // 2**20} MiB")
-        # openpyxl warns of each feature that it would lose on saving, and nothing is saved here.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return openpyxl.load_workbook(path, data_only=data_only)
+        return openpyxl.load_workbook(path, data_only=data_only)
     except (OSError, LookupError, ValueError, TypeError, SyntaxError, zipfile.BadZipFile) as error:
         raise SuiteError(
             f"Cannot read the workbook {path}: {error}. Save the sheet as CSV UTF-8."

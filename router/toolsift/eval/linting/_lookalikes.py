@@ -54,7 +54,7 @@ def lookalike_findings(lookalikes: Lookalikes) -> Iterator[Finding]:
 
 def fix_for_confusion(expected: Tool, instead: Tool) -> str:
     """What to change where one tool keeps coming before another."""
-    teach = f"Teach {expected.name} a few requests like these, in other words than the cases'."
+    teach = f"Teach {expected.name} a few similar requests, but not the cases themselves."
     if _same_description(expected, instead):
         return f"Their descriptions are the same. {_REWRITE_BOTH}"
     if not expected.description.strip():

@@ -11,10 +11,11 @@ from toolsift.eval.replay._result import OFFERS, ReplayResult
 from toolsift.examples import RecordedRun, Runs, oldest_first, read_runs
 from toolsift.ranking import Options, Router
 
-# Two gains are tested, so each gets half of the usual 5% chance of a false alarm.
-_SIGNIFICANT = 0.025
+# This p is two-sided, so luck gives such a gain half as often. With two gains tested, the chance
+# of keeping useless runs is then at most 5%.
+_SIGNIFICANT = 0.05
 # With fewer test runs, the paired test could not reach that even if every one of them gained.
-_FEWEST_TESTED = 7
+_FEWEST_TESTED = 6
 
 
 @dataclass(frozen=True, kw_only=True)
