@@ -156,6 +156,8 @@ def test_learning_or_removing_a_failing_run_passes_no_gate(router):
 def test_runs_that_cannot_be_measured(router):
     with pytest.raises(SuiteError, match="They call get_nothing"):
         evaluate_runs(router, [run_of("nothing")])
+    with pytest.raises(SuiteError, match="Run 1: Message 1 has a call with no name"):
+        evaluate_runs(router, [{"messages": [ask("taxi"), *exchange("")]}])
     with pytest.raises(SuiteError, match="Run 1: a recorded run has `messages`"):
         evaluate_runs(router, [{"query": "a cab", "expected": "get_taxi"}])
 

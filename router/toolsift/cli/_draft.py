@@ -78,7 +78,8 @@ def generate(
         )
     writer = load_model(model, base_url, api, concurrency, refresh)
     catalog = load_catalog(sources, report=report)
-    known = [example.query for example in load_examples(catalog, examples).examples]
+    taught = load_examples(catalog, examples, with_runs=False).examples
+    known = [example.query for example in taught]
     router = load_router(catalog, no_examples=True)
     drafted = tuning.generate(
         router, writer, output, count=count, language=language, only=tools or None, avoid=known

@@ -181,7 +181,9 @@ def _prove(
     raise Exit(0 if proof.helps else 1)
 
 
-def _undo(file: "ExampleFile", batch_id: str | None, catalog: "Catalog | None", as_json: bool) -> None:
+def _undo(
+    file: "ExampleFile", batch_id: str | None, catalog: "Catalog | None", as_json: bool
+) -> None:
     from toolsift.examples import described
 
     batch = file.undo(batch_id, catalog)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +58,12 @@ def load_router(
 
 
 def load_examples(
-    catalog: "Catalog", path: Path | None, *, no_examples: bool = False, encoding: str | None = None
+    catalog: "Catalog",
+    path: Path | None,
+    *,
+    no_examples: bool = False,
+    with_runs: bool = True,
+    encoding: str | None = None,
 ) -> "Matched":
     """A catalog's examples and runs in the file named, or in the default file if it is there."""
     from toolsift.examples import ExampleFile, Matched, described
@@ -70,6 +76,8 @@ def load_examples(
         return Matched()
     file = ExampleFile(path or DEFAULT_EXAMPLES, encoding=encoding)
     matched = file.matched(catalog, named=path is not None)
+    if not with_runs:
+        matched = replace(matched, runs=())
     if matched.items:
         warn(f"Using {described(matched.items)} from {file.path}.")
     elif path and not matched.stray:

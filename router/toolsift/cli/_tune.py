@@ -36,7 +36,7 @@ def command(
     from toolsift.tuning import tune
 
     catalog = load_catalog(sources, report=report)
-    taught = load_examples(catalog, examples).examples
+    taught = load_examples(catalog, examples, with_runs=False).examples
     attempts = tune(catalog, taught, output, epochs=epochs, seed=seed)
     kept = any(attempt.kept for attempt in attempts)
     if as_json:

@@ -170,6 +170,10 @@ def run_in(row: Row) -> RecordedRun:
     messages = row.request()
     if isinstance(messages, str) or not is_run(row):
         raise row.wrong("a recorded run has `messages`, and neither `query` nor `expected`.")
+    for index, message in enumerate(read_messages(messages)):
+        # Such a call would drop out of the steps unseen.
+        if not all(call.name for call in message.calls):
+            raise row.wrong(f"Message {index} has a call with no name. Add the tool's name.")
     tools = []
     for source, names in mapping(row.fields.get("sources")).items():
         tools += [(source, str(name)) for name in sequence(names)]
