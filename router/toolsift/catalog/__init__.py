@@ -32,6 +32,7 @@ from toolsift.catalog.readers._files import (
     yaml_documents,
 )
 from toolsift.catalog.readers._objects import functions_in, read_object
+from toolsift.catalog.readers._paths import read_file_bytes
 from toolsift.catalog.schema._walk import facets, merged, parameter_texts, types
 
 __all__ = [
@@ -65,6 +66,7 @@ __all__ = [
     "merged",
     "parameter_texts",
     "read_documents",
+    "read_file_bytes",
     "read_object",
     "read_text",
     "refusals",

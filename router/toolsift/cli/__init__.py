@@ -13,7 +13,18 @@ import typer
 from typer.core import TyperCommand
 
 from toolsift._errors import ToolsiftError
-from toolsift.cli import _chat, _compare, _draft, _eval, _learn, _lint, _select, _serve, _tune
+from toolsift.cli import (
+    _chat,
+    _compare,
+    _draft,
+    _eval,
+    _learn,
+    _lint,
+    _select,
+    _serve,
+    _traffic,
+    _tune,
+)
 from toolsift.cli._output import warn
 
 __all__ = ["app", "main"]
@@ -34,6 +45,7 @@ app.command("enrich")(_draft.enrich)
 app.command("generate")(_draft.generate)
 app.command("tune")(_tune.command)
 app.command("serve")(_serve.command)
+app.command("traffic")(_traffic.command)
 app.command("mcp")(_serve.gateway)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
-from importlib.resources import files
 from typing import TYPE_CHECKING, Any, cast
 
 from fastapi import FastAPI, Request, Response
@@ -12,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
+from toolsift.serve._console import add_console
 from toolsift.serve._guard import Guard, key_of
 from toolsift.serve._keys import Key
 from toolsift.serve._metrics import LabelledRoute, Metrics
@@ -35,14 +35,6 @@ _PROXIED = (
     " For OpenAI's SDK the proxy's base URL ends in /v1, and for Anthropic's and Google's it has no"
     " path. It forwards calls to models, and lists of them. Call the provider for anything else."
 )
-_PAGES = {"/": "index.html", "/playground.js": "playground.js", "/playground.css": "playground.css"}
-_MEDIA_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
-_PAGE_HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src data:; "
-    "base-uri 'none'; frame-ancestors 'none'",
-    "x-content-type-options": "nosniff",
-    "cache-control": "no-cache",
-}
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -78,8 +70,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Guard, settings=settings, metrics=metrics)
     app.include_router(api_routes(backend))
     app.router.routes += proxy.routes()
-    for path, name in _PAGES.items():
-        _add_page(app, path, name)
+    add_console(app)
     gateway = None
     if settings.mcp:
         gateway, sessions = _add_gateway(app, backend)
@@ -117,16 +108,6 @@ def _add_probes(
     @app.get("/metrics", response_class=Response)
     async def prometheus_metrics(request: Request) -> Response:
         return Response(metrics.scrape(key_of(request)), media_type=CONTENT_TYPE_LATEST)
-
-
-def _add_page(app: FastAPI, path: str, name: str) -> None:
-    content = files("toolsift.serve").joinpath("playground", name).read_bytes()
-
-    @app.get(path, include_in_schema=False)
-    async def page() -> Response:
-        return Response(
-            content, headers=_PAGE_HEADERS, media_type=_MEDIA_TYPES[name.rpartition(".")[2]]
-        )
 
 
 def _add_gateway(app: FastAPI, backend: Backend) -> tuple["Gateway", Running]:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from toolsift.serve._console import CONSOLE_FILES
 from toolsift.serve._keys import Key
 from toolsift.serve._metrics import Metrics
 from toolsift.serve._problems import ServeError, answer_to, log_failure
@@ -18,9 +19,7 @@ from toolsift.serve._settings import Settings
 from toolsift.serve.proxy._dialects import ANTHROPIC, GEMINI, in_dialect
 
 KEY_HEADER = "x-toolsift-key"
-_PUBLIC = frozenset(
-    ("/", "/playground.js", "/playground.css", "/healthz", "/readyz", "/openapi.json")
-)
+_PUBLIC = frozenset((*CONSOLE_FILES, "/healthz", "/readyz", "/openapi.json"))
 _BODY_SECONDS = 60
 # nginx's status for a client that left before it was answered.
 _CLIENT_LEFT = 499

@@ -70,9 +70,13 @@ class Pools:
         self.bulk = WorkerPool("bulk", 2, queue)
         self.index = WorkerPool("index", 4, queue)
         self.proxy_index = WorkerPool("proxy_index", 4, queue)
+        # A test of recorded runs can take minutes.
+        self.learn = WorkerPool("learn", 1, min(queue, 2))
 
     def __iter__(self) -> Iterator[WorkerPool]:
-        return iter((self.select, self.multilingual, self.bulk, self.index, self.proxy_index))
+        return iter(
+            (self.select, self.multilingual, self.bulk, self.index, self.proxy_index, self.learn)
+        )
 
     def close(self) -> None:
         for pool in self:

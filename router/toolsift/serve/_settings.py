@@ -27,6 +27,7 @@ class Limits:
         open_requests: Requests in progress at once, streams included.
         tools: In one catalog.
         examples: In one catalog.
+        runs: Learned by one catalog.
         proxy_tools: In one proxied request.
     """
 
@@ -37,6 +38,7 @@ class Limits:
     catalogs: int = 1_000
     tools: int = 100_000
     examples: int = 500_000
+    runs: int = 100_000
     proxy_tools: int = 10_000
 
 

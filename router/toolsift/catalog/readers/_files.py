@@ -18,7 +18,11 @@ DATA_SUFFIXES = (*_JSON, *_YAML)
 
 def read_text(path: str | os.PathLike[str]) -> str:
     """A UTF-8, UTF-16 or UTF-32 file's text, with line feeds and with no byte order mark."""
-    data = _read_bytes(path)
+    return text_in(_read_bytes(path), path)
+
+
+def text_in(data: bytes, path: str | os.PathLike[str]) -> str:
+    """`read_text`, for the bytes of a file of this name."""
     try:
         return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
@@ -33,7 +37,11 @@ def read_documents(path: str | os.PathLike[str]) -> list[tuple[int, object]]:
 
     An empty file is an error.
     """
-    text = read_text(path)
+    return documents_in(read_text(path), path)
+
+
+def documents_in(text: str, path: str | os.PathLike[str]) -> list[tuple[int, object]]:
+    """`read_documents`, for the text of a file of this name."""
     suffix = Path(path).suffix.lower()
     first = re.search(r"\S", text)
     documents: list[tuple[int, object]]

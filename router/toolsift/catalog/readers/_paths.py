@@ -9,7 +9,7 @@ from toolsift._errors import CatalogError
 from toolsift._json import mapping
 from toolsift.catalog._tool import Note, Tool
 from toolsift.catalog.readers._document import read_document, read_lines
-from toolsift.catalog.readers._files import LINE_SUFFIXES, read_documents
+from toolsift.catalog.readers._files import LINE_SUFFIXES, documents_in, read_documents, text_in
 from toolsift.catalog.readers._recognize import is_openapi
 
 
@@ -59,11 +59,24 @@ def read_files(sources: Mapping[Path, str]) -> tuple[list[Tool | Note], set[Path
     return found, parts
 
 
+def read_file_bytes(data: bytes, name: str, source: str) -> list[Tool | Note]:
+    """The tools and notes of an uploaded file. Nothing on the disk is read, whatever it names."""
+    documents = documents_in(text_in(data, name), name)
+    if _is_in_lines(documents, Path(name)):
+        return read_lines(documents, source, name)
+    _, document = documents[0]
+    return read_document(document, source, name, alone=True)
+
+
+def _is_in_lines(documents: list[tuple[int, object]], path: Path) -> bool:
+    return len(documents) > 1 or path.suffix.lower() in LINE_SUFFIXES
+
+
 def _read(path: Path, source: str) -> _File:
     file = _File(path, source)
     try:
         documents = read_documents(path)
-        if len(documents) > 1 or path.suffix.lower() in LINE_SUFFIXES:
+        if _is_in_lines(documents, path):
             file.items = read_lines(documents, source, str(path))
             return file
         _, document = documents[0]

@@ -13,12 +13,15 @@ from toolsift.serve._settings import MCP, Settings
 from toolsift.serve.storage._catalogs import Catalogs, Edit
 from toolsift.serve.storage._database import DatabaseError
 from toolsift.serve.storage._served import Served
+from toolsift.serve.storage._stored import Stored
 from toolsift.serve.traffic._traffic import Traffic
 
 _NOTES_SHOWN = 100
 
 # Reads a request's body, which may be slow. Gives the edit, and notes on what reading repaired.
 Plan = Callable[[], tuple[Edit, list[str]]]
+# Gives more fields for a write's answer, from the rows as they then are.
+Outcome = Callable[[Stored], Json]
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,12 @@ class Backend:
         pool = pool or self.pools.bulk
         return await pool.run(lambda: json_response(answer(served), headers=headers))
 
-    async def write_examples(self, key: Key, catalog: str, edit: Edit) -> Response:
+    async def teach(
+        self, key: Key, catalog: str, edit: Edit, outcome: Outcome | None = None
+    ) -> Response:
+        """Change a catalog's examples or runs."""
         self._check_may_write(key, catalog)
-        return await self._write(key, catalog, lambda: (edit, []), create=False)
+        return await self._write(key, catalog, lambda: (edit, []), create=False, outcome=outcome)
 
     async def write_tools(
         self, key: Key, catalog: str, plan: Plan, *, create: bool = False
@@ -69,7 +75,9 @@ class Backend:
             # This refuses the key just as a read would.
             self.catalogs.get(catalog, key)
 
-    async def _write(self, key: Key, catalog: str, plan: Plan, *, create: bool) -> Response:
+    async def _write(
+        self, key: Key, catalog: str, plan: Plan, *, create: bool, outcome: Outcome | None = None
+    ) -> Response:
         def apply() -> Response:
             edit, notes = plan()
             try:
@@ -77,7 +85,10 @@ class Backend:
             except DatabaseError as error:
                 log.warning("Cannot write to the database: %s", error.cause)
                 raise
-            return json_response({**state_of(catalog, served, key), "notes": notes[:_NOTES_SHOWN]})
+            answer = {**state_of(catalog, served, key), "notes": notes[:_NOTES_SHOWN]}
+            if outcome is not None:
+                answer |= outcome(served.contents.stored)
+            return json_response(answer)
 
         return await self.pools.index.run(apply)
 

@@ -1,15 +1,18 @@
 """The changes that the API makes. Each takes a catalog's contents and gives the rows to store."""
 
-from collections.abc import Sequence, Set
+import base64
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
+from pathlib import PurePath
 
 from toolsift._errors import CatalogError
 from toolsift._json import Json
-from toolsift.catalog import Catalog, Tool, UnknownToolError, read_object
+from toolsift.catalog import Catalog, Note, Tool, UnknownToolError, read_file_bytes, read_object
 from toolsift.examples import Example, read_examples
 from toolsift.serve._problems import ServeError
+from toolsift.serve.api._shapes import Upload
 from toolsift.serve.storage._contents import Contents, without_requires
-from toolsift.serve.storage._stored import Stored, example_key, example_rows, tool_key, tool_rows
+from toolsift.serve.storage._stored import Stored, example_key, tool_key, tool_rows
 
 
 def read_tools(document: object, source: str, most: int) -> tuple[list[Tool], list[str]]:
@@ -19,16 +22,34 @@ def read_tools(document: object, source: str, most: int) -> tuple[list[Tool], li
         raise ServeError(
             f"That is {len(listed):,} tools, and a catalog stores {most:,}. Split it.", 413
         )
+    # An empty list is a way to delete. A document that merely yields no tools must not be one.
+    if listed == []:
+        return [], []
+    return _tools_and_notes(read_object(document, source, "The body"), "The body")
+
+
+def read_uploads(files: Sequence[Upload]) -> tuple[list[Tool], list[str]]:
+    """As `read_tools`. A file's stem is its tools' source."""
+    items: list[Tool | Note] = []
+    for file in files:
+        try:
+            data = base64.b64decode(file.base64, validate=True)
+        except ValueError:
+            raise CatalogError(f"The content of {file.name!r} is not Base64. Encode it.") from None
+        items += read_file_bytes(data, file.name, PurePath(file.name).stem)
+    return _tools_and_notes(items, "What was sent")
+
+
+def _tools_and_notes(items: Iterable[Tool | Note], place: str) -> tuple[list[Tool], list[str]]:
     tools = []
     notes = []
-    for item in read_object(document, source, "The body"):
+    for item in items:
         if isinstance(item, Tool):
             tools.append(item)
         else:
             notes.append(str(item))
-    # An empty list is a way to delete. A document that merely yields no tools must not be one.
-    if not tools and listed != []:
-        raise CatalogError(" ".join(["The body holds no tools.", *notes[:3]]))
+    if not tools:
+        raise CatalogError(" ".join([f"{place} holds no tools.", *notes[:3]]))
     # This refuses two tools of one name. What they require may be outside the body.
     Catalog(without_requires(tools))
     for tool in tools:
@@ -98,12 +119,6 @@ def delete_tool(contents: Contents, *, name: str) -> Stored:
         if (example.source, example.tool) == tool.id:
             its_examples.add(key)
     return replace(_without_examples(contents.stored, its_examples), tools=tools)
-
-
-def add_examples(contents: Contents, given: list[Json], tools: Catalog) -> Stored:
-    """Store examples, each of which must name one of `tools`."""
-    new = example_rows(read_examples(given, tools))
-    return replace(contents.stored, examples={**contents.stored.examples, **new})
 
 
 def delete_examples(

@@ -11,7 +11,14 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 
 from toolsift._errors import RequestError
-from toolsift.serve.api import _example_routes, _selection_routes, _tool_routes, _traffic_routes
+from toolsift.serve.api import (
+    _console_routes,
+    _example_routes,
+    _learning_routes,
+    _selection_routes,
+    _tool_routes,
+    _traffic_routes,
+)
 from toolsift.serve.api import _shapes as shapes
 from toolsift.serve.api._backend import Backend
 
@@ -26,6 +33,8 @@ def api_routes(backend: Backend) -> APIRouter:
     _tool_routes.add_routes(api, backend)
     _example_routes.add_routes(api, backend)
     _traffic_routes.add_routes(api, backend)
+    _learning_routes.add_routes(api, backend)
+    _console_routes.add_routes(api, backend)
     return api
 
 

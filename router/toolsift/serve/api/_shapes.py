@@ -11,6 +11,7 @@ Messages = Annotated[
     list[dict[str, Any]], Field(description="OpenAI Chat, Responses or Anthropic messages.")
 ]
 Names = Annotated[list[Annotated[str, Field(max_length=1_000)]], Field(max_length=1_000)]
+Origin = Annotated[str, Field(min_length=1, max_length=200, description="What it came from.")]
 
 
 class Strict(BaseModel):
@@ -70,6 +71,16 @@ class ExampleGiven(Strict):
 
 class Examples(Strict):
     examples: list[ExampleGiven] = Field(max_length=10_000)
+    origin: Origin = "api"
+
+
+class Upload(Strict):
+    name: str = Field(min_length=1, max_length=200, examples=["tools.yaml"])
+    base64: str
+
+
+class Uploads(Strict):
+    files: list[Upload] = Field(min_length=1, max_length=1_000)
 
 
 class Pick(BaseModel):
@@ -111,6 +122,11 @@ class CatalogState(BaseModel):
     notes: list[str] = Field([], description="What reading the tools repaired or left out.")
 
 
+class Taught(CatalogState):
+    added: int = Field(description="How many were new.")
+    batch: str | None = Field(description="The id that undoes it. Null if none was new.")
+
+
 class CatalogList(BaseModel):
     catalogs: list[CatalogState]
 
@@ -131,7 +147,34 @@ class ToolPage(BaseModel):
     total: int
 
 
+class Lookalike(BaseModel):
+    name: str
+    description: str
+
+
+class Advice(BaseModel):
+    tool: ToolShown | None = None
+    lookalikes: list[Lookalike] = []
+    findings: list[dict[str, Any]]
+    total: int
+
+
+class Conversation(BaseModel):
+    messages: list[dict[str, Any]]
+
+
+class KeyShown(BaseModel):
+    name: str = Field(description="Empty on a server without keys.")
+    write: bool
+    changes_tools: bool
+
+
 class ExampleShown(ExampleGiven):
+    id: str
+    time: str = ""
+    origin: str = ""
+    batch: str = ""
+    stored: bool = Field(True, description="False if it is in a file, and can be removed there.")
     attached: bool = Field(True, description="False if its tool is gone, so that it has no effect.")
 
 

@@ -98,7 +98,7 @@ def _add_list_routes(api: APIRouter, backend: Backend) -> None:
                 if not text or text in f"{tool.name} {tool.description}".casefold():
                     found.append(tool)
             page = found[offset : offset + limit]
-            return {"tools": [_shown(tool) for tool in page], "total": len(found)}
+            return {"tools": [tool_shown(tool) for tool in page], "total": len(found)}
 
         return await backend.read(seen_by, catalog, answer)
 
@@ -137,7 +137,7 @@ def _add_single_tool_routes(api: APIRouter, backend: Backend) -> None:
         key = key_of(request)
 
         def answer(served: Served) -> object:
-            return _shown(edits.find(served.router_for(key).catalog, name))
+            return tool_shown(edits.find(served.router_for(key).catalog, name))
 
         return await backend.read(key, catalog, answer)
 
@@ -168,5 +168,5 @@ def _add_single_tool_routes(api: APIRouter, backend: Backend) -> None:
         return await backend.write_tools(key_of(request), catalog, plan)
 
 
-def _shown(tool: Tool) -> object:
+def tool_shown(tool: Tool) -> object:
     return {field: getattr(tool, field) for field in shapes.ToolShown.model_fields}

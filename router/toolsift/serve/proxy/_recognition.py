@@ -1,4 +1,4 @@
-"""What the server knows about the tools that a client sends: their examples, and its rules."""
+"""What the server knows about the tools that a client sends: their examples and runs, its rules."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,11 +6,14 @@ from difflib import SequenceMatcher
 from weakref import WeakKeyDictionary
 
 from toolsift._json import mapping
+from toolsift._lru import LRUCache
 from toolsift.catalog import Catalog, Rules, Tool, ToolFilter, check_deny_rule, folded
+from toolsift.examples import RecordedRun
 from toolsift.messages import Declaration
 from toolsift.ranking import Router
 from toolsift.serve._keys import Key
 from toolsift.serve.storage._catalogs import Catalogs
+from toolsift.serve.storage._stored import run_of_calls
 
 # How alike a rule and a name are that differ by one wrong letter in ten.
 _SLIP = 0.9
@@ -24,6 +27,9 @@ class _Known:
 
 # By original name. A Router of the server never changes, so its index lasts as long as it does.
 _indexes: WeakKeyDictionary[Router, dict[str, list[_Known]]] = WeakKeyDictionary()
+# For the Router of a client's tools: its taught copies, by the revisions of what taught them.
+_taught: WeakKeyDictionary[Router, LRUCache[tuple[str, ...], Router]] = WeakKeyDictionary()
+_TAUGHT_COPIES = 4
 
 
 class Recognition:
@@ -33,6 +39,20 @@ class Recognition:
         opened = catalogs.opened_by(key).values()
         self._whole = [_index_of(served.whole) for served in opened]
         self._visible = [_index_of(served.router_for(key)) for served in opened]
+        self._teachers = [served.router_for(key) for served in opened if served.contents.has_runs]
+
+    def taught(self, router: Router) -> Router:
+        """The Router of a client's tools, with the runs that the key's catalogs have learned."""
+        if not self._teachers:
+            return router
+        copies = _taught.setdefault(router, LRUCache(_TAUGHT_COPIES))
+        revisions = tuple(teacher.revision for teacher in self._teachers)
+        copy = copies.get(revisions)
+        if copy is None:
+            copy = router.frozen()
+            copy.learn([run for teacher in self._teachers for run in _runs_for(router, teacher)])
+            copies.put(revisions, copy)
+        return copy
 
     def examples_of(self, declaration: Declaration) -> list[str]:
         """The examples of the server's tools of the same name and description, or parameters."""
@@ -95,6 +115,24 @@ def _missed_by_a_slip(rule: str, catalog: Catalog) -> set[int]:
         if SequenceMatcher(None, folded(rule), name).ratio() >= _SLIP:
             meant.add(position)
     return meant
+
+
+def _runs_for(client: Router, teacher: Router) -> list[RecordedRun]:
+    """A catalog's runs, under the names that a client has for the same tools."""
+    indexes = [_index_of(teacher)]
+    client_names = {}
+    for tool in client.catalog:
+        declaration = Declaration(None, tool.original_name, tool.source)
+        for known in _namesakes(indexes, declaration):
+            client_names[known.tool.id] = tool.name
+
+    runs = []
+    for run in teacher.runs:
+        called = filter(None, map(teacher.exporter.find, run.calls(teacher.catalog)))
+        names = [client_names[tool.id] for tool in called if tool.id in client_names]
+        if names:
+            runs.append(run_of_calls(names, run.stamp()))
+    return runs
 
 
 def _passing(rules: ToolFilter, catalog: Catalog) -> set[int]:

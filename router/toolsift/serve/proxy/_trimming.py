@@ -172,6 +172,7 @@ class Trimming:
                 search=self._options.search,
                 caller=key.secret,
                 examples_of=recognition.examples_of,
+                teach=recognition.taught,
                 on_decision=self._traffic.callback(key),
                 **self._options_for(key, recognition, declarations),
             )

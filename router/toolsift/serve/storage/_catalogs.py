@@ -140,7 +140,14 @@ class Catalogs:
     def problems(self, name: str) -> list[str]:
         """What is wrong with a catalog. It may name any of its tools."""
         served = self._served.get(name, self._empty)
-        return [*self.failures.of(name), *served.problems]
+        consequence = "What was last read stays in service."
+        if name in self.unloaded:
+            consequence = "Nothing can be selected until its files can be read."
+        problems = [f"{reason.rstrip('.')}. {consequence}" for reason in self.failures.of(name)]
+        # Its reason may name hosts and files, and is in the log.
+        if self.failures.of(""):
+            problems.append("The database cannot be read, so nothing can be saved.")
+        return [*problems, *served.problems]
 
     @property
     def degraded(self) -> bool:
@@ -193,6 +200,7 @@ class Catalogs:
         stored = stored or Stored()
         _check_count("tools", len(stored.tools), self._settings.limits.tools)
         _check_count("examples", len(stored.examples), self._settings.limits.examples)
+        _check_count("runs", len(stored.runs), self._settings.limits.runs)
         after = Contents(before.loaded, stored, before)
         for problem in after.broken_requires:
             if problem not in before.broken_requires:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from toolsift.catalog import Catalog, Tool, source_aliases
-from toolsift.examples import Example, tool_in_same_file
+from toolsift.examples import Example, RecordedRun, tool_in_same_file
 from toolsift.serve.storage._files import Loaded
-from toolsift.serve.storage._stored import Stored, read_example, read_tool
+from toolsift.serve.storage._stored import Stored, read_example, read_run, read_tool
 
 
 class Contents:
@@ -45,10 +45,23 @@ class Contents:
         self.unattached: dict[str, Example] = {}
         self._attach_examples(previous._examples if previous else {})
 
+        known_runs = previous._runs if previous else {}
+        self._runs: dict[str, RecordedRun] = {}
+        for body in stored.runs.values():
+            self._runs[body] = known_runs.get(body) or read_run(body)
+
+    @property
+    def has_runs(self) -> bool:
+        return bool(self.loaded.runs or self._runs)
+
+    @property
+    def runs(self) -> list[RecordedRun]:
+        return list(dict.fromkeys([*self.loaded.runs, *self._runs.values()]))
+
     @property
     def examples(self) -> list[Example]:
         """All that the catalog's tools are taught with."""
-        return list(dict.fromkeys([*self.loaded.examples, *self.attached.values()]))
+        return list(dict.fromkeys([*self.attached.values(), *self.loaded.examples]))
 
     def _combined(self) -> Catalog:
         from_files = self.loaded.catalog

@@ -143,6 +143,7 @@ class Database:
             rows = new or Stored()
             _write_rows(connection, name, "tool", old.tools, rows.tools)
             _write_rows(connection, name, "example", old.examples, rows.examples)
+            _write_rows(connection, name, "run", old.runs, rows.runs)
             connection.execute(meta.update().values(revision=revision))
             connection.execute(catalogs.delete().where(is_this_one))
             if new is None:
@@ -278,11 +279,12 @@ def _read(connection: sql.Connection, name: str) -> Stored:
         revision=rows[0].revision,
         tools={row.key: row.body for row in rows if row.kind == "tool"},
         examples={row.key: row.body for row in rows if row.kind == "example"},
+        runs={row.key: row.body for row in rows if row.kind == "run"},
     )
 
 
 def _write_rows(connection: sql.Connection, name: str, kind: str, old: Rows, new: Rows) -> None:
-    """Write only the difference between two states of a catalog's tools, or of its examples."""
+    """Write only the difference between two states of a catalog's rows of one kind."""
     of_catalog = sql.and_(items.c.catalog == name, items.c.kind == kind)
     one_row = sql.and_(of_catalog, items.c.key == sql.bindparam("which"))
 

@@ -25,7 +25,7 @@ class Files:
     """Files and folders of tools.
 
     Attributes:
-        examples: A file of example requests.
+        examples: A file of example requests and recorded runs.
         shared_examples: That file serves other catalogs too, and need not exist.
         on_load: Called with the tools each time that they are read.
     """

@@ -58,7 +58,7 @@ def indexed(contents: Contents, start: Router) -> Router:
     router = start.frozen()
     if router.catalog is not contents.catalog:
         router.reload(contents.catalog)
-    wanted: list[Learnable] = [*contents.examples, *contents.loaded.runs]
+    wanted: list[Learnable] = [*contents.examples, *contents.runs]
     held: set[Learnable] = {*router.examples, *router.runs}
     unwanted = held.difference(wanted)
     if unwanted:

@@ -1,12 +1,13 @@
-"""What the database holds of one catalog: a JSON text for each tool and each example, in order."""
+"""What the database holds of one catalog: a JSON text for each tool, example and run, in order."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from toolsift.catalog import Effect, Tool, effect_of, read_object
-from toolsift.examples import Example
+from toolsift.examples import Example, RecordedRun
+from toolsift.messages import Message, ToolCall
 
 # JSON texts, by a digest of what identifies each.
 Rows = Mapping[str, str]
@@ -19,6 +20,7 @@ class Stored:
     revision: int = 0
     tools: Rows = field(default_factory=dict)
     examples: Rows = field(default_factory=dict)
+    runs: Rows = field(default_factory=dict)
 
 
 def tool_key(tool: Tool) -> str:
@@ -47,13 +49,39 @@ def example_rows(examples: Iterable[Example]) -> dict[str, str]:
     rows = {}
     for example in examples:
         row = {"source": example.source, "tool": example.tool, "query": example.query}
-        rows[example_key(example)] = json.dumps(row)
+        rows[example_key(example)] = json.dumps(row | example.stamp())
     return rows
 
 
 def read_example(body: str) -> Example:
     row = json.loads(body)
-    return Example(row["query"], row["tool"], row["source"])
+    return Example(row["query"], row["tool"], row["source"], **_stamp_in(row))
+
+
+def run_of_calls(names: Sequence[str], stamp: Mapping[str, str]) -> RecordedRun:
+    """A run with no text. Users' words would outlive the limits of the traffic log here."""
+    calls = tuple(ToolCall("", name) for name in names)
+    messages = [Message("user", "(not kept)"), Message("assistant", calls=calls)]
+    return RecordedRun(messages=messages, tags=(), tools=(), **stamp)
+
+
+def run_rows(runs: Iterable[RecordedRun], learned: str) -> dict[str, str]:
+    """`learned` is the time of this write. A run's own time is when it was recorded."""
+    rows = {}
+    for run in runs:
+        calls = [call.name for message in run.messages for call in message.calls]
+        row = {**run.stamp(), "learned": learned, "calls": calls}
+        rows[_digest(run.id, *calls)] = json.dumps(row)
+    return rows
+
+
+def read_run(body: str) -> RecordedRun:
+    row = json.loads(body)
+    return run_of_calls(row["calls"], _stamp_in(row))
+
+
+def _stamp_in(row: Mapping[str, str]) -> dict[str, str]:
+    return {name: row[name] for name in ("id", "time", "origin", "batch") if name in row}
 
 
 def _tool_row(tool: Tool) -> object:

@@ -143,7 +143,7 @@ def _run_shown(row: sql.Row[Any]) -> Json:
     return {
         "id": row.id,
         "time": iso_time(row.time),
-        "origin": f"traffic of {row.caller}",
+        "origin": "traffic",
         "messages": json.loads(row.body),
     }
 

@@ -7,11 +7,14 @@ from dataclasses import asdict, fields, replace
 import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql, sqlite
 
+from toolsift._json import Json
 from toolsift.decisions import Totals
 from toolsift.serve._settings import Recording
 from toolsift.serve.storage._schema import counts, decisions, runs
 from toolsift.serve.traffic._rows import Rows, RunPiece
 from toolsift.serve.traffic._transcript import MOST_MESSAGES
+
+_GROWING_COLUMNS = ("reply", "length", "has_calls", "bytes", "body")
 
 # By the caller, and the start of an hour.
 Hours = Mapping[tuple[str, int], Totals]
@@ -20,9 +23,12 @@ Hours = Mapping[tuple[str, int], Totals]
 def write(connection: sql.Connection, hours: Hours, rows: Rows, recording: Recording) -> int:
     """Returns about how many bytes were written."""
     _write_counts(connection, hours, recording)
-    written = 0
+    whole = [piece for piece in rows.pieces if not piece.follows]
+    written = _write_runs(connection, whole, recording)
+    # One at a time, as each may follow the one before it.
     for piece in rows.pieces:
-        written += _write_run(connection, _joined(connection, piece), recording)
+        if piece.follows:
+            written += _write_runs(connection, [_joined(connection, piece)], recording)
     for row in rows.decisions:
         row["expires"] = row["time"] + recording.seconds
         written += row["bytes"]
@@ -49,8 +55,6 @@ def _write_counts(connection: sql.Connection, hours: Hours, recording: Recording
 
 def _joined(connection: sql.Connection, piece: RunPiece) -> RunPiece:
     """A piece that follows a stored reply, with that reply's run before it."""
-    if not piece.follows:
-        return piece
     earlier = connection.execute(runs.select().where(runs.c.reply == piece.follows)).first()
     if earlier is None:
         return piece
@@ -60,33 +64,38 @@ def _joined(connection: sql.Connection, piece: RunPiece) -> RunPiece:
     return replace(piece, id=earlier.id, messages=messages[:MOST_MESSAGES])
 
 
-def _write_run(connection: sql.Connection, piece: RunPiece, recording: Recording) -> int:
+def _write_runs(connection: sql.Connection, pieces: list[RunPiece], recording: Recording) -> int:
+    if not pieces:
+        return 0
+    rows = [_run_row(piece, recording) for piece in pieces]
+    insert = _insert(connection, runs)
+    upsert = insert.on_conflict_do_update(
+        index_elements=["id"],
+        set_={name: insert.excluded[name] for name in _GROWING_COLUMNS},
+        # Another replica may have written a later request first.
+        where=runs.c.length <= insert.excluded.length,
+    )
+    connection.execute(upsert, rows)
+    for piece in pieces:
+        for decision in piece.decisions:
+            decision["run"] = piece.id
+    return sum(row["bytes"] for row in rows)
+
+
+def _run_row(piece: RunPiece, recording: Recording) -> Json:
     body = json.dumps(piece.messages, separators=(",", ":"))
-    growing = {
+    return {
+        "id": piece.id,
+        "caller": piece.caller,
+        "catalog": piece.catalog,
+        "time": piece.time,
+        "expires": piece.time + recording.seconds,
         "reply": piece.reply,
         "length": len(piece.messages),
         "has_calls": any("tool_calls" in message for message in piece.messages),
         "bytes": len(body),
         "body": body,
     }
-    fixed = {
-        "id": piece.id,
-        "caller": piece.caller,
-        "catalog": piece.catalog,
-        "time": piece.time,
-        "expires": piece.time + recording.seconds,
-    }
-    insert = _insert(connection, runs)
-    upsert = insert.on_conflict_do_update(
-        index_elements=["id"],
-        set_={name: insert.excluded[name] for name in growing},
-        # Another replica may have written a later request first.
-        where=runs.c.length <= insert.excluded.length,
-    )
-    connection.execute(upsert, fixed | growing)
-    for row in piece.decisions:
-        row["run"] = piece.id
-    return len(body)
 
 
 def overdue(
