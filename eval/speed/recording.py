@@ -83,6 +83,9 @@ async def measure(options):
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             process, port = stack.enter_context(server(folder, "--upstream", upstream, *flags))
             connection = await stack.enter_async_context(Connection(port))
+            # A server with a database polls it, whether or not it records. So both get one.
+            status, _, answer = await connection.send("/v1/catalogs/other/tools", {"name": "ping"})
+            assert status == 200, answer
             sides.append(Side(psutil.Process(process.pid), connection))
 
         sent = [{"type": "function", "function": each} for each in tools(options.tools)]

@@ -61,6 +61,13 @@ def names(answer):
     return [each["name"] for each in (answer if isinstance(answer, dict) else ok(answer))["tools"]]
 
 
+def listed_examples(response):
+    """A page of examples, without when and whence each came."""
+    stamp = ("id", "time", "origin", "batch")
+    rows = ok(response)["examples"]
+    return [{name: value for name, value in row.items() if name not in stamp} for row in rows]
+
+
 def best(client, topic, **options):
     return names(client.post("/v1/select", json={"query": f"Look up the {topic}", **options}))[0]
 

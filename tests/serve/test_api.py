@@ -3,7 +3,18 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from tests.serve.support import EXAMPLES, TOOLS, best, names, ok, refused, tool, until, write_tools
+from tests.serve.support import (
+    EXAMPLES,
+    TOOLS,
+    best,
+    listed_examples,
+    names,
+    ok,
+    refused,
+    tool,
+    until,
+    write_tools,
+)
 from tests.topics import TOPICS, ask, conversation
 
 from toolsift import Router
@@ -52,7 +63,7 @@ def test_half_a_surrogate_pair_is_stored_and_listed(start):
         [{"query": "rain \ud83d", "expected": ["get_weather"], "source": "tools"}],
     )
     ok(client.post(EXAMPLES, content=json.dumps({"examples": examples})))
-    assert ok(client.get(EXAMPLES))["examples"] == examples
+    assert listed_examples(client.get(EXAMPLES)) == examples
 
 
 def test_bad_requests_say_what_is_wrong(start):
@@ -204,7 +215,7 @@ def test_examples_teach_and_outlast_a_resync(start):
     )
     ok(client.put(TOOLS, json=[]))
     ok(client.put(TOOLS, json=[tool("whale")]))
-    assert ok(client.get(EXAMPLES))["examples"] == taught["examples"]
+    assert listed_examples(client.get(EXAMPLES)) == taught["examples"]
     ok(client.post(f"{EXAMPLES}/delete", json=taught))
     refused(client.post(f"{EXAMPLES}/delete", json=taught), 404)
     ok(client.post(EXAMPLES, json=taught))

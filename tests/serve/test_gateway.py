@@ -96,6 +96,20 @@ def test_results_pass_whole_and_the_read_only_tool_runs_nothing_else(start, mode
     session(start(mcp=[server("a", trusted=True), server("b")]), test, mode=mode)
 
 
+def test_a_search_and_a_call_are_each_a_decision(start):
+    async def test(mcp):
+        found = await search(mcp, "echo")
+        await call(mcp, "echo", text="Hello")
+        return [each["name"] for each in found["tools"]]
+
+    seen = []
+    found = session(start(mcp=[server("a")], on_decision=seen.append), test)
+    searched, called = seen
+    assert [each.name for each in searched.offered] == found
+    assert (searched.origin, searched.catalog, searched.searches) == ("gateway", "mcp", 1)
+    assert (called.called, called.missed, called.revision) == (("echo",), None, searched.revision)
+
+
 def test_it_follows_changes_and_outlives_its_servers(start, monkeypatch):
     monkeypatch.setattr(_gateway, "_START_SECONDS", 0.5)
     silent = McpServer(

@@ -3,7 +3,18 @@
 import shutil
 
 import pytest
-from tests.serve.support import EXAMPLES, TOOLS, best, names, ok, refused, tool, until, write_tools
+from tests.serve.support import (
+    EXAMPLES,
+    TOOLS,
+    best,
+    listed_examples,
+    names,
+    ok,
+    refused,
+    tool,
+    until,
+    write_tools,
+)
 
 from toolsift import CatalogError
 from toolsift.serve import Files
@@ -42,7 +53,7 @@ def test_a_broken_file_does_not_keep_stored_data_out_of_reach(start, tmp_path):
     assert ok(client.get(EXAMPLES))["total"] == 1
     write_tools(tmp_path / "tools.json")
     until(lambda: client.get("/readyz").json() == {"status": "ok"})
-    assert ok(client.get(EXAMPLES))["examples"] == [TAUGHT]
+    assert listed_examples(client.get(EXAMPLES)) == [TAUGHT]
 
 
 def test_examples_stay_with_their_file_or_are_shown_as_unattached(start, tmp_path):
@@ -54,12 +65,12 @@ def test_examples_stay_with_their_file_or_are_shown_as_unattached(start, tmp_pat
 
     write_tools(folder / "more/tools.json", ["weather", "chess"])
     until(lambda: len(names(client.get(TOOLS))) == 3)
-    assert ok(client.get(EXAMPLES))["examples"] == [TAUGHT]
+    assert listed_examples(client.get(EXAMPLES)) == [TAUGHT]
 
     shutil.rmtree(folder / "more")
     (folder / "tools.json").rename(folder / "renamed.json")
     until(lambda: ok(client.get(TOOLS))["tools"][0]["source"] == "renamed")
-    listed = ok(client.get(EXAMPLES))["examples"]
+    listed = listed_examples(client.get(EXAMPLES))
     assert listed == [TAUGHT | {"attached": False}]
     ok(client.post(f"{EXAMPLES}/delete", json={"examples": listed}))
     assert ok(client.get(EXAMPLES))["total"] == 0

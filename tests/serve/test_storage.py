@@ -14,6 +14,7 @@ from tests.serve.support import (
     as_process,
     best,
     execute,
+    listed_examples,
     names,
     ok,
     refused,
@@ -34,7 +35,7 @@ def test_version_1_is_read_and_written(start, database):
     client, zoo = start(database=database), "/v1/catalogs/zoo"
     assert names(client.get(f"{zoo}/tools")) == ["get_dinosaur", "get_whale"]
     examples = [{"query": "a café for Moby Dick", "expected": ["get_whale"], "source": "sea"}]
-    assert ok(client.get(f"{zoo}/examples"))["examples"] == examples
+    assert listed_examples(client.get(f"{zoo}/examples")) == examples
     rows = execute(database, every := "SELECT * FROM toolsift_items ORDER BY kind, position")
     whale = {
         "name": "get_whale",

@@ -1,11 +1,12 @@
 import json
+import subprocess
 import threading
 import time
 from pathlib import Path
 
 import pytest
 from tests.provider import Reply, call, tool_names
-from tests.serve.support import bearer, best, execute, key, names, ok, refused
+from tests.serve.support import COMMAND, bearer, best, execute, key, names, ok, refused
 from tests.topics import ask, definitions, exchange
 
 from toolsift.serve import ProxyOptions, Recording, ServeError, Settings, create_app, redactor
@@ -130,6 +131,22 @@ def test_a_key_sees_only_its_own_traffic_and_what_it_is_granted(recording, provi
     refused(client.get(f"/v1/traffic/runs/{run['id']}"), 404)
     assert ok(client.post("/v1/traffic/delete", json={"all": True})) == {"decisions": 0, "runs": 0}
     assert ok(client.get(f"/v1/traffic/runs/{run['id']}", headers=bearer(admin))) == run
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--redact", "x"], "need --record"),
+        (["--record", "--redact", "("], "not a regular expression"),
+        (["--record", "--record-days", "0"], "over 0"),
+        (["--shadow"], "needs --upstream"),
+    ],
+)
+def test_flags_that_would_do_nothing_are_refused(flags, message, tmp_path):
+    command = [*COMMAND, "serve", "--port", "0", *flags]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert ended.returncode == 2
+    assert message in ended.stderr
 
 
 def test_a_grant_must_name_a_key(tmp_path):
