@@ -27,7 +27,8 @@ async function loadAdvice() {
   count.textContent = "Checking the tools…";
   byId("advice").replaceChildren();
   try {
-    const { findings, total } = await inCatalog(session.catalog, "advice", { query: { limit: 10 } });
+    const query = { limit: 10 };
+    const { findings, total } = await inCatalog(session.catalog, "advice", { query });
     if (!isLatest()) return;
     count.textContent = counted(total, "finding");
     if (total > findings.length) count.append(`. These ${findings.length} matter most.`);

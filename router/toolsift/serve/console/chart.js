@@ -19,6 +19,7 @@ export function barChart(title, points, format) {
   const rows = known.map(({ label, value }) => {
     return el("tr", {}, el("th", { scope: "row" }, label), el("td", {}, format(value)));
   });
+  const summary = el("summary", { className: "quiet" }, "As a table");
   return el(
     "figure",
     {},
@@ -26,6 +27,6 @@ export function barChart(title, points, format) {
     el("div", { className: "quiet", ariaHidden: "true" }, format(top)),
     el("div", { className: "plot", ariaHidden: "true" }, ...bars),
     el("div", { className: "axis quiet", ariaHidden: "true" }, ...ends),
-    el("details", {}, el("summary", { className: "quiet" }, "As a table"), el("table", {}, ...rows)),
+    el("details", {}, summary, el("table", {}, ...rows)),
   );
 }
