@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from tests.provider import Reply, call, tool_names
 from tests.serve.support import COMMAND, bearer, best, execute, key, names, ok, refused
-from tests.topics import ask, definitions, exchange
+from tests.topics import ask, definitions, exchange, plain_definitions
 
 from toolsift.serve import ProxyOptions, Recording, ServeError, Settings, create_app, redactor
 from toolsift.serve.traffic import _recorder
@@ -84,6 +84,32 @@ def test_requests_join_into_runs_in_a_database_of_schema_1(recording, provider, 
     [miss] = ok(replica.get("/v1/traffic/decisions?missed=true"))["decisions"]
     assert (miss["request"], miss["run"], miss["called"]) == (text, older["id"], FAR)
     assert total(replica)["requests"] == 6
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic", "gemini"])
+def test_every_api_is_recorded_and_shadowed_unchanged(recording, provider, api, stream):
+    if api == "gemini":
+        method = "streamGenerateContent?alt=sse" if stream else "generateContent"
+        path = f"/v1beta/models/m:{method}"
+        body = {
+            "contents": [{"role": "user", "parts": [{"text": "Look up the weather"}]}],
+            "tools": [{"functionDeclarations": plain_definitions()}],
+        }
+    else:
+        path = {"chat": CHAT, "responses": "/v1/responses", "anthropic": "/v1/messages"}[api]
+        history = "input" if api == "responses" else "messages"
+        body = {"model": "m", history: [ask("weather")], "tools": definitions(api)}
+        body["stream"] = stream
+    if api == "anthropic":
+        body["max_tokens"] = 100
+    client = recording()
+    provider.script(Reply(calls=[call(name) for name in FAR]))
+    assert client.post(path, json=body).headers["x-toolsift"] == "shadow"
+
+    assert provider.requests == [body]
+    assert [calls_of(run) for run in recorded(client)] == [FAR]
+    assert total(client)["misses"] == 1
 
 
 def test_a_chain_of_stored_responses_is_one_run(recording, provider):

@@ -130,8 +130,7 @@ def _new_runs(
     learned = {run.id for run in served.contents.runs}
     runs = []
     for row in recorded:
-        has_request = any(message["role"] == "user" for message in row["messages"])
-        if has_request and row["id"] not in learned:
+        if row["id"] not in learned:
             _rename_calls(row["messages"], tools)
             runs.append(RecordedRun(**row))
     return runs

@@ -71,7 +71,7 @@ runs = sql.Table(
     sql.Column("expires", sql.Double, nullable=False),
     sql.Column("reply", sql.Text, nullable=False, index=True),
     sql.Column("length", sql.Integer, nullable=False),
-    sql.Column("has_calls", sql.Boolean, nullable=False),
+    sql.Column("teaches", sql.Boolean, nullable=False),
     sql.Column("bytes", sql.Integer, nullable=False),
     sql.Column("body", sql.Text, nullable=False),
 )

@@ -72,7 +72,7 @@ class Traffic:
         self, key: Key, *, offset: int, limit: int, catalog: str = "", run: str = ""
     ) -> tuple[list[Json], int]:
         """A page of recorded runs, newest first, and how many there are."""
-        wanted = runs.select().where(_of(key, runs), runs.c.has_calls)
+        wanted = runs.select().where(_of(key, runs), runs.c.teaches)
         if catalog:
             # A proxied request brings its own tools, so its run may be for any catalog.
             wanted = wanted.where(runs.c.catalog.in_([catalog, ""]))

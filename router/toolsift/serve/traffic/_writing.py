@@ -14,7 +14,7 @@ from toolsift.serve.storage._schema import counts, decisions, runs
 from toolsift.serve.traffic._rows import Rows, RunPiece
 from toolsift.serve.traffic._transcript import MOST_MESSAGES
 
-_GROWING_COLUMNS = ("reply", "length", "has_calls", "bytes", "body")
+_GROWING_COLUMNS = ("reply", "length", "teaches", "bytes", "body")
 
 # By the caller, and the start of an hour.
 Hours = Mapping[tuple[str, int], Totals]
@@ -84,6 +84,9 @@ def _write_runs(connection: sql.Connection, pieces: list[RunPiece], recording: R
 
 def _run_row(piece: RunPiece, recording: Recording) -> Json:
     body = json.dumps(piece.messages, separators=(",", ":"))
+    has_calls = any("tool_calls" in message for message in piece.messages)
+    # A chain that began before recording did has no user turn.
+    has_request = any(message["role"] == "user" for message in piece.messages)
     return {
         "id": piece.id,
         "caller": piece.caller,
@@ -92,7 +95,7 @@ def _run_row(piece: RunPiece, recording: Recording) -> Json:
         "expires": piece.time + recording.seconds,
         "reply": piece.reply,
         "length": len(piece.messages),
-        "has_calls": any("tool_calls" in message for message in piece.messages),
+        "teaches": has_calls and has_request,
         "bytes": len(body),
         "body": body,
     }
