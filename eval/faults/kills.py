@@ -1,8 +1,9 @@
-"""Kill a first start at random moments, and damage the model. The next start must answer as a clean one does.
+"""Kill a first start at random moments, and damage the model. The next start must be unharmed.
 
     python -m eval.faults.kills [ROUNDS]
 
-The model comes slowly from a stand-in hub on loopback, so the kills fall in the download, the compile and the indexing.
+The model comes slowly from a stand-in hub on loopback, so that the kills fall in the download, the
+compile and the indexing.
 """
 
 import os
@@ -10,76 +11,63 @@ import random
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from toolsift.encoding._base import ENGLISH
-from toolsift.encoding._download import locate
+from tests.hub import running_hub
 
-FILES = {name: locate(ENGLISH, name, None).read_bytes() for name in ENGLISH.checksums}
+from toolsift.encoding._base import ENGLISH
+
 SELECT = """
 from toolsift import Router
-tools = [{"name": f"report_{n}", "description": f"Show the sales report of shop {n}."} for n in range(600)]
+tools = [
+    {"name": f"report_{number}", "description": f"Show the sales report of shop {number}."}
+    for number in range(600)
+]
 print(Router(tools).select("how did shop 77 do").to_dict())
 """
 
 
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        name = self.path.rpartition("/")[2]
-        self.send_response(200 if name in FILES else 404)
-        self.send_header("x-repo-commit", ENGLISH.revision)
-        self.send_header("etag", ENGLISH.checksums.get(name, ""))
-        self.send_header("content-length", len(FILES.get(name, b"")))
-        self.end_headers()
-        return FILES.get(name, b"")
-
-    def do_GET(self):
-        content = self.do_HEAD()
-        with suppress(ConnectionError):
-            for start in range(0, len(content), 2**20):
-                self.wfile.write(content[start : start + 2**20])
-                time.sleep(0.01)
-
-    def log_message(self, *_):
-        pass
+def start(hub, folder):
+    settings = {
+        "HF_ENDPOINT": hub.url,
+        "HF_HUB_CACHE": f"{folder}/hub",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "TOOLSIFT_CACHE": f"{folder}/cache",
+    }
+    command = [sys.executable, "-c", SELECT]
+    return subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE)
 
 
-def main(rounds):
-    hub = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    threading.Thread(target=hub.serve_forever, daemon=True).start()
+def answer(hub, folder):
+    return start(hub, folder).communicate()[0]
 
-    def start(folder):
-        settings = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
-            "HF_HUB_CACHE": f"{folder}/hub",
-        }
-        settings |= {"TOOLSIFT_CACHE": f"{folder}/cache", "HF_HUB_DISABLE_TELEMETRY": "1"}
-        return subprocess.Popen(
-            [sys.executable, "-c", SELECT], env=os.environ | settings, stdout=subprocess.PIPE
-        )
 
+def main(hub, rounds):
+    hub.pause = 0.01
     with tempfile.TemporaryDirectory() as folder:
         started = time.monotonic()
-        expected = start(folder).communicate()[0]
+        expected = answer(hub, folder)
         duration = time.monotonic() - started
         assert b"report_77" in expected
-        for name in FILES:
-            next(Path(folder).rglob(name)).write_bytes(FILES[name][:1000])
-            assert start(folder).communicate()[0] == expected, f"after damage to {name}"
+        for name in ENGLISH.checksums:
+            os.truncate(next(Path(folder).rglob(name)), 1000)
+            assert answer(hub, folder) == expected, f"after damage to {name}"
+
     for turn in range(rounds):
+        # Each round has its own slice of the start, so that together they cover all of it.
+        moment = duration * (turn + random.random()) / rounds
         with tempfile.TemporaryDirectory() as folder:
-            with start(folder) as victim:
-                time.sleep(moment := duration * (turn + random.random()) / rounds)
+            with start(hub, folder) as victim:
+                time.sleep(moment)
                 victim.kill()
-            assert start(folder).communicate()[0] == expected, f"after a kill at {moment:.2f} s"
+            assert answer(hub, folder) == expected, f"after a kill at {moment:.2f} s"
     print(
-        f"The answer was the same after {len(FILES)} damaged model files and {rounds} kills over {duration:.1f} s."
+        f"The answer was the same after {len(ENGLISH.checksums)} damaged model files "
+        f"and {rounds} kills over {duration:.1f} s."
     )
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 20)
+    with running_hub() as stand_in:
+        main(stand_in, int(sys.argv[1]) if sys.argv[1:] else 20)

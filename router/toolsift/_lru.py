@@ -2,10 +2,12 @@
 
 import math
 import sys
-import threading
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from typing import Generic, TypeVar
+
+from toolsift._locks import Lock
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -31,7 +33,11 @@ class LRUCache(Generic[Key, Value]):
         self._size_of = size_of
         self._items: OrderedDict[Key, tuple[Value, int]] = OrderedDict()
         self._bytes = 0
-        self._lock = threading.Lock()
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Callable[[], "LRUCache[Key, Value]"], tuple[()]]:
+        """A copy or a pickle starts empty, so that it carries no one's requests."""
+        return partial(LRUCache, self._size, max_bytes=self._max_bytes, size_of=self._size_of), ()
 
     def get(self, key: Key) -> Value | None:
         with self._lock:

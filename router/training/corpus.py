@@ -82,6 +82,7 @@ class Labelled:
 
     Attributes:
         frames: Text that surrounds a request and asks for nothing, with SLOT for the request.
+        phrases: Short texts, and whether each is foreign. Only the language classifier sees them.
     """
 
     name: str
@@ -89,6 +90,7 @@ class Labelled:
     cases: list[Case]
     tasks: list[Task] = field(default_factory=list)
     frames: list[str] = field(default_factory=list)
+    phrases: list[tuple[str, bool]] = field(default_factory=list)
 
     @property
     def english(self) -> bool:
@@ -131,6 +133,8 @@ def _add_line(catalog: Labelled, section: str, line: str) -> None:
         catalog.cases.append(Case(line.replace("\\n", "\n"), (), section))
     elif section == "frames":
         catalog.frames.append(text)
+    elif section in ("english", "foreign"):
+        catalog.phrases.extend((each, section == "foreign") for each in _FIELD_BREAK.split(line))
     elif section == "runs":
         steps = [message for name in names for message in exchange(name)]
         catalog.tasks.append(Task([Message("user", text), *steps], "run"))

@@ -1,14 +1,21 @@
 import json
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
+from corpus import CORPUS
+from huggingface_hub import hf_hub_download
 from openai import OpenAI
+from tests.topics import TOPICS, plain_definitions
 
 from toolsift import EncoderError, OnnxEncoder, OpenAIEncoder, Router, SentenceTransformerEncoder
 from toolsift.encoding import embed
-from toolsift.encoding._language import is_english
+from toolsift.encoding._base import MULTILINGUAL
+from toolsift.encoding._model_files import model_folder
+from toolsift.encoding._tokenizers import load_tokenizer
 from toolsift.encoding._update import load_update, save_update
 from toolsift.tuning._trainer import Trainer
 
@@ -42,9 +49,8 @@ def test_a_vector_does_not_depend_on_its_batch():
 def test_a_span_is_near_its_own_text():
     encoder, text = OnnxEncoder(), "send Ann an email and book a flight"
     spans = encoder.encode_spans(text, [(0, 17), (18, len(text))])[1:]
-    assert (spans @ encoder.encode(["send an email", "book a flight"]).T).argmax(
-        axis=1
-    ).tolist() == [0, 1]
+    cosines = spans @ encoder.encode(["send an email", "book a flight"]).T
+    assert cosines.argmax(axis=1).tolist() == [0, 1]
 
 
 def test_a_sentence_transformers_model_never_ranks_text_that_it_cannot_read():
@@ -56,34 +62,72 @@ def test_a_sentence_transformers_model_never_ranks_text_that_it_cannot_read():
     ] * 2
 
 
-def test_an_embeddings_endpoint():
-    stock, batches = OnnxEncoder(update=False), []
+@contextmanager
+def endpoint(most_inputs):
+    """An encoder at a stand-in embeddings endpoint, and the batches that it is sent."""
+    stock = OnnxEncoder(update=False)
+    batches = []
 
     class Endpoint(BaseHTTPRequestHandler):
         def do_POST(self):
-            batches.append(
-                texts := json.loads(self.rfile.read(int(self.headers["content-length"])))["input"]
-            )
-            rows = [
-                {"index": index, "embedding": row}
-                for index, row in enumerate(stock.encode(texts).tolist())
-            ]
-            self.send_response(200)
+            texts = json.loads(self.rfile.read(int(self.headers["content-length"])))["input"]
+            batches.append(texts)
+            if len(texts) > most_inputs:
+                self.answer(400, {"error": {"message": "batch size is invalid"}})
+                return
+            vectors = stock.encode(texts).tolist()
+            rows = [{"index": index, "embedding": row} for index, row in enumerate(vectors)]
+            self.answer(200, {"data": rows[::-1]})
+
+        def answer(self, status, body):
+            self.send_response(status)
             self.send_header("content-type", "application/json")
             self.end_headers()
-            self.wfile.write(json.dumps({"data": rows[::-1]}).encode())
+            self.wfile.write(json.dumps(body).encode())
 
     with HTTPServer(("127.0.0.1", 0), Endpoint) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        with OpenAI(base_url=f"http://127.0.0.1:{server.server_port}", api_key="-") as client:
-            try:
-                picked = Router(TOOLS, encoder=OpenAIEncoder("any", client=client)).select(
-                    "get me a plane ticket"
-                )
-            finally:
-                server.shutdown()
-    assert picked.names[0] == "book_flight"
-    assert batches[-1] == ["get me a plane ticket"]
+        try:
+            with OpenAI(base_url=f"http://127.0.0.1:{server.server_port}", api_key="-") as client:
+                yield OpenAIEncoder("any", client=client), batches
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize("most_inputs", [2048, 10, 1])
+def test_an_embeddings_endpoint_with_any_limit_on_inputs(most_inputs):
+    with endpoint(most_inputs) as (encoder, batches):
+        router = Router(plain_definitions(), encoder=encoder, cache=False)
+        assert router.select("what erupts with lava").names[0] == "get_volcano"
+        assert batches[-1] == ["what erupts with lava"]
+        batches.clear()
+        encoder.encode(TOPICS)
+        assert max(map(len, batches)) <= most_inputs
+
+
+def test_an_endpoint_that_refuses_everything_is_quoted():
+    with endpoint(0) as (encoder, _), pytest.raises(EncoderError, match="batch size is invalid"):
+        Router(TOOLS, encoder=encoder, cache=False)
+
+
+def test_sentencepiece_gives_the_tokens_that_the_model_was_trained_on():
+    trained_on = hf_hub_download(
+        MULTILINGUAL.repository, "tokenizer.json", revision=MULTILINGUAL.revision
+    )
+    reference = load_tokenizer(Path(trained_on))
+    tokenize = load_tokenizer(model_folder(MULTILINGUAL, None) / MULTILINGUAL.tokenizer)
+    odd = ["", " ", " two  spaces ", "a\nb\n", "ﬁnd ① e\u0301…", "x😀🫠𠀀y", "很长" * 400]
+    corpus = (CORPUS / "requests" / "bilingual_office.txt").read_text(encoding="utf-8")
+    for text in odd + corpus.splitlines():
+        tokens = tokenize(text)
+        expected = reference(text)
+        assert tokens.ids == expected.ids, text
+        assert [end for _, end in tokens.offsets] == [end for _, end in expected.offsets], text
+
+
+def test_an_update_for_the_other_model_is_refused():
+    with pytest.raises(EncoderError, match="Check the language"):
+        OnnxEncoder("english", update=MULTILINGUAL.update)
 
 
 @pytest.mark.parametrize(
@@ -98,51 +142,6 @@ def test_a_faulty_encoder_is_named(rows):
 
     with pytest.raises(EncoderError, match="faulty must return one row"):
         Router(TOOLS, encoder=Faulty())
-
-
-@pytest.mark.parametrize(
-    "text", ["ok", "hello", "delete task", "k8s pods", "send an email to José García"]
-)
-def test_english(text):
-    assert is_english(text)
-
-
-@pytest.mark.parametrize(
-    "text", ["wo ist mein Paket", "Busca un cliente por nombre", "deploy 回滚", "где посылка"]
-)
-def test_not_english(text):
-    assert not is_english(text)
-
-
-class Unused:
-    name = "unused"
-
-    def encode(self, texts):
-        raise AssertionError(texts)
-
-
-def test_english_tools_that_quote_chinese_do_not_need_the_multilingual_model():
-    quoting = {
-        "name": "air_quality",
-        "description": "The air quality index of a city, such as Oslo or 北京.",
-    }
-    assert (
-        Router([*TOOLS, quoting], multilingual_encoder=Unused()).select("smog today?").names[0]
-        == "air_quality"
-    )
-
-
-@pytest.mark.parametrize("words", ["unstar gist", "zpa delete pra portal"])
-def test_jargon_does_not_need_the_multilingual_model(words):
-    name = words.replace(" ", "_")
-    jargon = [
-        {"name": name, "description": words.capitalize()},
-        {"name": "echo", "description": "Echo"},
-    ]
-    others = [
-        {"name": f"report_{number}", "description": "Show the report."} for number in range(40)
-    ]
-    assert Router(jargon + others, multilingual_encoder=Unused()).select(words).names[0] == name
 
 
 def test_an_update_survives_four_bits(tmp_path):

@@ -11,8 +11,9 @@ import sys
 import pytest
 
 from toolsift import EncoderError, OnnxEncoder, Router
+from toolsift.encoding import DiskStore, _runtime
 from toolsift.encoding._base import ENGLISH
-from toolsift.encoding._download import locate
+from toolsift.encoding._model_files import model_folder
 
 TOOLS = [
     {"name": "get_weather", "description": "The weather."},
@@ -50,7 +51,7 @@ def cache(tmp_path, monkeypatch):
 def models(tmp_path):
     (folder := tmp_path / "models" / "all-MiniLM-L6-v2").mkdir(parents=True)
     for name in ENGLISH.checksums:
-        shutil.copyfile(locate(ENGLISH, name, None), folder / name)
+        shutil.copyfile(model_folder(ENGLISH, None) / name, folder / name)
     return folder
 
 
@@ -91,7 +92,7 @@ def test_several_processes_on_one_cold_cache(cache):
 
 
 def test_no_network_with_and_without_a_cached_model(cache, tmp_path):
-    locate(ENGLISH, "model.safetensors", None), locate(ENGLISH, "tokenizer.json", None)
+    model_folder(ENGLISH, None)
     assert start(SELECT, HF_HUB_OFFLINE=1).communicate()[0] == "get_weather\n"
     error = (
         start(SELECT, HF_HUB_OFFLINE=1, HF_HUB_CACHE=tmp_path / "hub")
@@ -110,6 +111,29 @@ def test_models_from_a_folder_are_verified(cache, models):
         OnnxEncoder(folder=models.parent).encode(["hello"])
     with pytest.raises(EncoderError, match="hf download"):
         OnnxEncoder("multilingual", folder=models.parent).encode(["hello"])
+
+
+def test_the_oldest_vectors_are_pruned(tmp_path):
+    store = DiskStore(tmp_path, max_bytes=500_000)
+    keys = [number.to_bytes(16) for number in range(2_000)]
+    for start in range(0, len(keys), 20):
+        store.put(dict.fromkeys(keys[start : start + 20], bytes(1540)))
+    assert (tmp_path / "vectors.sqlite").stat().st_size < 600_000
+    assert not store.get(keys[:1000])
+    assert len(store.get(keys[-150:])) == 150
+
+
+def test_the_compiled_models_used_longest_ago_are_pruned(cache, monkeypatch):
+    monkeypatch.setattr(_runtime, "MAX_GRAPH_BYTES", 30 * 2**20)
+    used = OnnxEncoder()
+    used.encode(["hello"])
+    (cache / "graphs" / "unused").write_bytes(bytes(12 * 2**20))
+    os.utime(cache / "graphs" / "unused", (2, 2))
+    os.utime(cache / "graphs" / used.name, (1, 1))
+    OnnxEncoder().encode(["hello"])
+    new = OnnxEncoder(update=False)
+    new.encode(["hello"])
+    assert {path.name for path in (cache / "graphs").iterdir()} == {used.name, new.name}
 
 
 @pytest.mark.parametrize("step", ["shutil.copymode", "os.fsync", "os.replace", "full disk"])

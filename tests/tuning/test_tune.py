@@ -89,3 +89,13 @@ def test_no_gain_saves_nothing(tmp_path, monkeypatch, mrr, recall):
     ]
     assert not (tmp_path / "tuned").exists()
     assert [sum(case.needs == ((name,),) for case in trained) for name in CATALOG.names] == [4] * 12
+
+
+def test_a_mixed_catalog_tunes_the_encoder_that_ranks_it(tmp_path, monkeypatch):
+    def train(language, catalog, cases, file, epochs, seed):
+        shutil.copy(OnnxEncoder(language).update, file)
+
+    monkeypatch.setattr(_tune, "_train", train)
+    chinese = {"name": "查询快递", "description": "根据单号查询快递的物流进度。"}
+    (attempt,) = tune(Catalog([*CATALOG, chinese]), EXAMPLES, tmp_path / "tuned")
+    assert attempt.language == "multilingual"

@@ -20,6 +20,7 @@ from toolsift.cli import (
     _eval,
     _learn,
     _lint,
+    _prepare,
     _select,
     _serve,
     _traffic,
@@ -44,6 +45,7 @@ app.command("compare")(_compare.command)
 app.command("enrich")(_draft.enrich)
 app.command("generate")(_draft.generate)
 app.command("tune")(_tune.command)
+app.command("prepare")(_prepare.command)
 app.command("serve")(_serve.command)
 app.command("traffic")(_traffic.command)
 app.command("mcp")(_serve.gateway)

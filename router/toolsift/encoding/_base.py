@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from toolsift.encoding._protocol import Vectors
 
 WEIGHTS = Path(__file__).parent.parent / "weights"
+WEIGHTS_FILE = "model.safetensors"
 
 Language = Literal["english", "multilingual"]
 
@@ -20,6 +21,8 @@ class BaseModel:
     """A BERT-like model on the hub.
 
     Attributes:
+        checksums: The SHA-256 of each file that is needed.
+        tokenizer: Which of those files is the tokenizer.
         pooling: Whether a text's vector is the mean of its tokens, or its first (CLS) token.
         first_position: The position id of the first token. XLM-RoBERTa starts after its pad id.
         scale: What training multiplies cosines by. A model whose cosines are bunched needs more.
@@ -29,6 +32,7 @@ class BaseModel:
     repository: str
     revision: str
     checksums: dict[str, str]
+    tokenizer: str = "tokenizer.json"
     pooling: Literal["mean", "cls"] = "mean"
     first_position: int = 0
     scale: float = 20.0
@@ -57,8 +61,11 @@ MULTILINGUAL = BaseModel(
     "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
     {
         "model.safetensors": "ae6f20cc5dc433041118c900b652d87532e1335dade78c37765f0b94d1161283",
-        "tokenizer.json": "7fc9e475f2ac473f070052d92b0c46ec2b91d9cd672935feb6fd837a65d33f78",
+        "sentencepiece.bpe.model": (
+            "cfc8146abe2a0488e9e2a0c56de7952f7c11ab059eca145a0a727afce0db2865"
+        ),
     },
+    tokenizer="sentencepiece.bpe.model",
     pooling="cls",
     first_position=2,
     scale=40.0,

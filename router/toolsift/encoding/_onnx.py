@@ -2,33 +2,31 @@
 
 import hashlib
 import os
-import threading
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from toolsift._cache import cache_folder, read_cached, write_cached
+from toolsift._cache import write_checksummed
 from toolsift._errors import EncoderError
+from toolsift._locks import Lock, no_fork
 from toolsift.encoding._base import (
     ENGLISH,
     MULTILINGUAL,
     MULTILINGUAL_MINILM,
     BaseModel,
-    as_float32,
-    map_weights,
+    Language,
 )
-from toolsift.encoding._download import is_at_hand, locate, verified
 from toolsift.encoding._language import is_english
-from toolsift.encoding._protocol import Span, Vectors, span_masks
-from toolsift.encoding._update import base_named_in, load_update
+from toolsift.encoding._model_files import MODELS, is_at_hand, model_folder, verified_folder
+from toolsift.encoding._protocol import Span, Vectors
+from toolsift.encoding._runtime import GRAPHS, LoadedModel, compiled_graph
+from toolsift.encoding._update import base_named_in
 
-MAX_TOKENS = 256
 _GRAPH_VERSION = 1
-_WORDS = "embeddings.word_embeddings.weight"
 _POOL_FROM = 16  # Fewer texts than this are not worth starting threads for.
 
 
@@ -38,134 +36,128 @@ class OnnxEncoder:
     Args:
         folder: Holds each base model in a subfolder of its name, so that nothing is downloaded.
             The default is $TOOLSIFT_MODELS, or else the model hub.
-        update: A trained update to the base weights. True is the one that toolsift ships, False the stock model.
+        update: A trained update to the base weights. True is the one that toolsift ships, and
+            False is the stock model.
         threads: How many texts are indexed at once. One request always takes one thread.
     """
 
     def __init__(
         self,
-        language: Literal["english", "multilingual"] = "english",
+        language: Language = "english",
         *,
         folder: str | os.PathLike[str] | None = None,
         update: bool | str | os.PathLike[str] = True,
         threads: int | None = None,
     ) -> None:
-        bases = {base.language: base for base in (ENGLISH, MULTILINGUAL)}
-        if language not in bases:
-            raise EncoderError(f"The language is 'english' or 'multilingual', not {language!r}.")
-        self.base = bases[language]
-        self.update = (
-            None if update is False else self.base.update if update is True else Path(update)
-        )
+        self._recipe = partial(OnnxEncoder, language, folder=folder, update=update, threads=threads)
+        self.base = _base_for(language)
+        self.update: Path | None = None
+        if update is True:
+            self.update = self.base.update
+        elif update is not False:
+            self.update = Path(update)
         fingerprint = _fingerprint(self.update)
-        if self.update and language == "multilingual" and base_named_in(self.update) is None:
-            self.base = MULTILINGUAL_MINILM
+        if self.update:
+            self.base = _base_of_update(self.update, self.base)
         self.name = f"onnx{_GRAPH_VERSION}-{language}-{self.base.revision[:7]}-{fingerprint}"
         folder = folder or os.environ.get("TOOLSIFT_MODELS")
-        self._folder = Path(folder) if folder else None
+        self._models = Path(folder) if folder else None
         self._threads = threads or min(8, os.cpu_count() or 1)
-        self._lock = threading.Lock()
-        self._loaded: _Model | None = None
+        self._loading = Lock()
+        self._loaded: LoadedModel | None = None
+
+    def __reduce__(self) -> tuple[Callable[..., "OnnxEncoder"], tuple[str, ...]]:
+        """A copy loads the model for itself, except that a default encoder stays shared."""
+        if self is default_encoder(self.base.language):
+            return default_encoder, (self.base.language,)
+        return self._recipe, ()
 
     def reads(self, text: str) -> bool:
         return self.base.language == "multilingual" or is_english(text)
 
     def is_at_hand(self) -> bool:
         """Whether it can answer with no download."""
-        return self._loaded is not None or is_at_hand(self.base, self._folder)
+        return self._loaded is not None or is_at_hand(self.base, self._models)
+
+    def fetch(self, *, patience: float | None = None) -> None:
+        """Download the base model if it is missing.
+
+        Args:
+            patience: The seconds to wait on a download that makes no progress. The download goes
+                on after that, but this raises EncoderError.
+        """
+        if self._loaded is None:
+            model_folder(self.base, self._models, patience)
 
     def encode(self, texts: Sequence[str], /) -> Vectors:
         model = self._model()
         if len(texts) < _POOL_FROM or self._threads == 1:
-            return np.array([model.run(text) for text in texts])
+            return np.array([model.encode(text) for text in texts])
         with ThreadPoolExecutor(self._threads) as pool:
-            return np.array(list(pool.map(model.run, texts)))
+            return np.array(list(pool.map(model.encode, texts)))
 
     def encode_spans(self, text: str, spans: Sequence[Span], /) -> Vectors:
         """Return the vector of the whole text, then that of each span, from one pass."""
-        return self._model().pool(text, spans)
+        return self._model().encode_spans(text, spans)
 
-    def _model(self) -> "_Model":
-        with self._lock:
-            self._loaded = self._loaded or _Model(self.base, self._folder, self.update, self.name)
+    def save_to_cache(self, cache: Path) -> None:
+        """Put all that it needs to start into a cache folder, or raise OSError."""
+        source = verified_folder(self.base, self._models)
+        target = cache / MODELS / self.base.name
+        target.mkdir(parents=True, exist_ok=True)
+        for file in self.base.checksums:
+            # A running process may have the old file mapped, so it is replaced, not overwritten.
+            draft = target / f".{file}.tmp"
+            shutil.copyfile(source / file, draft)
+            draft.replace(target / file)
+        write_checksummed(cache / GRAPHS / self.name, self._graph(source))
+
+    def _model(self) -> LoadedModel:
+        with self._loading:
+            if self._loaded is None:
+                folder = verified_folder(self.base, self._models)
+                with no_fork():
+                    self._loaded = LoadedModel(self.base, folder, self._graph(folder))
             return self._loaded
 
+    def _graph(self, folder: Path) -> bytes:
+        return compiled_graph(self.name, self.base, folder, self.update)
 
-class _Model:
-    def __init__(
-        self, base: BaseModel, folder: Path | None, update: Path | None, name: str
-    ) -> None:
-        import onnxruntime
-        from tokenizers import Tokenizer
 
-        vocabulary, weights = (
-            verified(base, "tokenizer.json", folder),
-            locate(base, "model.safetensors", folder),
+def _base_for(language: Language) -> BaseModel:
+    for base in (ENGLISH, MULTILINGUAL):
+        if base.language == language:
+            return base
+    raise EncoderError(f"The language is 'english' or 'multilingual', not {language!r}.")
+
+
+def _base_of_update(update: Path, expected: BaseModel) -> BaseModel:
+    named = base_named_in(update)
+    if named is None and expected is MULTILINGUAL:
+        return MULTILINGUAL_MINILM
+    # Both default models have layers of the same shapes, so the wrong update would load.
+    if named not in (None, expected.name):
+        raise EncoderError(
+            f"{update} is an update to {named}, not to {expected.name}. Check the language."
         )
-        # The graph vouches for the weights file as it was when verified; a file changed since is verified again.
-        stamp = weights.stat()
-        stored = cache_folder() / "graphs" / f"{name}-{stamp.st_size}-{stamp.st_mtime_ns}"
-        if (graph := read_cached(stored)) is None:
-            weights = verified(base, "model.safetensors", folder)
-            graph = _compile(base, weights, update)
-            write_cached(stored, graph)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # At this size a second thread costs more than it saves.
-        options.graph_optimization_level = (
-            onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        )  # See build_graph.
-        options.enable_mem_pattern = False  # It would keep a plan for each length of text.
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(
-            graph, options, providers=["CPUExecutionProvider"]
-        )
-        self._pooling = base.pooling
-        self._words = map_weights(weights)[_WORDS]
-        self._tokenizer = Tokenizer.from_file(str(vocabulary))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
-
-    def run(self, text: str) -> Vectors:
-        return np.asarray(self.pool(text, ())[0])
-
-    def pool(self, text: str, spans: Sequence[Span]) -> Vectors:
-        # A lone surrogate, which JSON allows, would stop the tokenizer.
-        encoded = self._tokenizer.encode(text.encode(errors="replace").decode())
-        words = as_float32(self._words[encoded.ids])
-        tokens: Vectors = self._session.run(None, {"words": words[None]})[0][0]
-        if spans:
-            return span_masks(encoded.offsets, spans, self._pooling) @ tokens
-        if self._pooling == "cls":
-            return tokens[:1]
-        return np.asarray(tokens.sum(axis=0, keepdims=True) / len(tokens))
-
-
-def _compile(base: BaseModel, file: Path, update: Path | None) -> bytes:
-    from toolsift.encoding._graph import build_graph
-
-    # The word table stays out of the graph, so that it is never read whole.
-    weights = {name: as_float32(each) for name, each in map_weights(file).items() if name != _WORDS}
-    for name, change in (load_update(update) if update else {}).items():
-        if name not in weights or weights[name].shape != change.shape:
-            raise EncoderError(
-                f"{update} was trained for another model: {name} does not fit. Check the language."
-            )
-        weights[name] = weights[name] + change
-    return build_graph(weights, base.first_position)
+    return expected
 
 
 def _fingerprint(update: Path | None) -> str:
+    if update is None:
+        return "stock"
     try:
-        return hashlib.sha256(update.read_bytes()).hexdigest()[:12] if update else "stock"
+        with update.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()[:12]
     except OSError as error:
         raise EncoderError(f"Cannot read the encoder update {update}: {error.strerror}.") from error
 
 
-def default_encoder(language: Literal["english", "multilingual"]) -> OnnxEncoder:
+def default_encoder(language: Language) -> OnnxEncoder:
     """The instance that every Router in the process shares."""
     return _shared(language, os.environ.get("TOOLSIFT_MODELS"))
 
 
 @cache
-def _shared(language: Literal["english", "multilingual"], folder: str | None) -> OnnxEncoder:
+def _shared(language: Language, folder: str | None) -> OnnxEncoder:
     return OnnxEncoder(language, folder=folder)

@@ -15,8 +15,8 @@ Span = tuple[int, int]
 class Encoder(Protocol):
     """Turns text into vectors. It is called from several threads at once.
 
-    An encoder that knows only some languages also has `reads(text) -> bool`. Text that it cannot read is ranked
-    by the default encoder instead.
+    An encoder that knows only some languages also has `reads(text) -> bool`. Text that it
+    cannot read goes to the multilingual encoder.
     """
 
     @property
@@ -33,15 +33,20 @@ def embed(encoder: Encoder, texts: Sequence[str]) -> Vectors:
 
 
 def embed_passages(encoder: Encoder, passages: Sequence[tuple[str, Sequence[Span]]]) -> Vectors:
-    """For each passage in turn, return the vector of its text and then one for each of its spans."""
-    if pool := getattr(encoder, "encode_spans", None):
-        count = sum(1 + len(spans) for _, spans in passages)
-        return _checked(
-            encoder, count, lambda: np.concatenate([pool(*passage) for passage in passages])
-        )
-    return embed(
-        encoder, [text[start:end] for text, spans in passages for start, end in [(0, None), *spans]]
-    )
+    """For each passage in turn, return the vector of its text, then one for each of its spans."""
+    encode_spans = getattr(encoder, "encode_spans", None)
+    if encode_spans is None:
+        texts = []
+        for text, spans in passages:
+            texts.append(text)
+            texts += [text[start:end] for start, end in spans]
+        return embed(encoder, texts)
+
+    def encode() -> ArrayLike:
+        return np.concatenate([encode_spans(text, spans) for text, spans in passages])
+
+    count = sum(1 + len(spans) for _, spans in passages)
+    return _checked(encoder, count, encode)
 
 
 def span_masks(offsets: Sequence[Span], spans: Sequence[Span], pooling: str) -> Vectors:

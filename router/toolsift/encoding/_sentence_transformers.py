@@ -1,15 +1,20 @@
 """Any sentence-transformers model as an encoder."""
 
 import hashlib
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from toolsift._errors import EncoderError, needs_extra
+from toolsift._locks import Lock
 from toolsift.encoding._language import is_english
 from toolsift.encoding._protocol import Vectors
+
+# English vocabularies hold at most a few hundred Chinese characters, and others thousands.
+_MANY_CHINESE_CHARACTERS = 2_000
+_LARGE_VOCABULARY = 100_000
+_VALUES_SAMPLED = 4096
 
 
 class SentenceTransformerEncoder:
@@ -22,20 +27,12 @@ class SentenceTransformerEncoder:
     """
 
     def __init__(self, model: Any, *, multilingual: bool | None = None, **options: Any) -> None:
-        with needs_extra("models"):
-            from sentence_transformers import SentenceTransformer
-
-        try:
-            loaded = hasattr(model, "encode") and not isinstance(model, str)
-            self._model = model if loaded else SentenceTransformer(str(model), **options)
-        except Exception as error:
-            raise EncoderError(
-                f"Cannot load the model {str(model)!r}. Check the name or folder. {error}"
-            ) from error
-        self._lock = threading.Lock()  # Its tokenizer is reconfigured on every call.
-        self._multilingual = (
-            _knows_other_scripts(self._model) if multilingual is None else multilingual
-        )
+        is_loaded = hasattr(model, "encode") and not isinstance(model, str)
+        self._model = model if is_loaded else _load(str(model), options)
+        self._lock = Lock()  # Its tokenizer is reconfigured on every call.
+        if multilingual is None:
+            multilingual = _knows_other_scripts(self._model)
+        self._multilingual = multilingual
         self.name = f"sentence-transformers-{_fingerprint(self._model)}"
 
     def reads(self, text: str) -> bool:
@@ -43,26 +40,38 @@ class SentenceTransformerEncoder:
 
     def encode(self, texts: Sequence[str], /) -> Vectors:
         with self._lock:
-            return np.asarray(
-                self._model.encode(list(texts), show_progress_bar=False), dtype=np.float32
-            )
+            vectors = self._model.encode(list(texts), show_progress_bar=False)
+        return np.asarray(vectors, dtype=np.float32)
+
+
+def _load(name: str, options: dict[str, Any]) -> Any:
+    with needs_extra("models"):
+        from sentence_transformers import SentenceTransformer
+
+    try:
+        return SentenceTransformer(name, **options)
+    except Exception as error:
+        raise EncoderError(
+            f"Cannot load the model {name!r}. Check the name or folder. {error}"
+        ) from error
 
 
 def _knows_other_scripts(model: Any) -> bool:
-    # English vocabularies hold at most a few hundred Chinese characters; multilingual ones hold thousands.
-    characters = {character for token in model.tokenizer.get_vocab() for character in token}
-    return sum("\u4e00" <= character <= "\u9fff" for character in characters) > 2000 or (
-        len(model.tokenizer.get_vocab())
-        > 100_000  # A byte-level vocabulary shows no characters, only its size.
-    )
+    vocabulary = model.tokenizer.get_vocab()
+    # A byte-level vocabulary shows no characters, only its size.
+    if len(vocabulary) > _LARGE_VOCABULARY:
+        return True
+    characters = set("".join(vocabulary))
+    chinese_count = sum("\u4e00" <= character <= "\u9fff" for character in characters)
+    return chinese_count > _MANY_CHINESE_CHARACTERS
 
 
 def _fingerprint(model: Any) -> str:
-    """A digest of a sample of every weight, so that a model retrained in place is not served stale vectors."""
-    digest = hashlib.sha256(
-        f"{model!r}{model.prompts}{model.default_prompt_name}{model.truncate_dim}".encode()
-    )
+    """A digest of a sample of each weight, so that a model retrained in place gets new vectors."""
+    settings = f"{model!r}{model.prompts}{model.default_prompt_name}{model.truncate_dim}"
+    digest = hashlib.sha256(settings.encode())
     for weight in model.state_dict().values():
         flat = weight.flatten()
-        digest.update(flat[:: max(1, len(flat) // 4096)].float().cpu().numpy().tobytes())
+        sample = flat[:: max(1, len(flat) // _VALUES_SAMPLED)]
+        digest.update(sample.float().cpu().numpy().tobytes())
     return digest.hexdigest()[:16]

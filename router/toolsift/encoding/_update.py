@@ -1,4 +1,4 @@
-"""The format of a trained update: each matrix's change from the base model, in four bits a value."""
+"""The format of a trained update: each matrix's change from the base model, four bits a value."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,8 +20,10 @@ def save_update(changes: Mapping[str, Vectors], path: Path, *, base: str) -> Non
         if change.ndim == 1:
             tensors[name] = change
             continue
-        step = np.maximum(_STEP * np.sqrt(np.square(change).mean(axis=1, keepdims=True)), 1e-12)
+        row_deviations = np.sqrt(np.square(change).mean(axis=1, keepdims=True))
+        step = np.maximum(_STEP * row_deviations, 1e-12)
         levels = np.clip(np.floor(change / step) + 8, 0, 15).astype(np.uint8)
+        # Two values share a byte, the first in its high half.
         tensors[name] = levels[:, 0::2] << 4 | levels[:, 1::2]
         tensors[f"{name}:step"] = step.astype(np.float32)
     save_file(tensors, path, metadata={"base": base})
@@ -44,8 +46,10 @@ def load_update(path: Path) -> dict[str, Vectors]:
         raise _not_an_update(path, error) from error
     changes = {}
     for name, stored in tensors.items():
-        if (step := tensors.get(f"{name}:step")) is not None:
+        step = tensors.get(f"{name}:step")
+        if step is not None:
             levels = np.stack([stored >> 4, stored & 15], axis=2).reshape(len(stored), -1)
+            # The 16 levels stand evenly on both sides of zero.
             changes[name] = (levels.astype(np.float32) - np.float32(7.5)) * step
         elif not name.endswith(":step"):
             changes[name] = stored

@@ -3,7 +3,7 @@
 import numpy as np
 
 from toolsift.encoding import Vectors
-from toolsift.ranking import Positions
+from toolsift.ranking import Positions, exact_search, faiss_is_safe
 
 EXACT_UP_TO = 4_000
 _VECTORS_PER_CELL = 250
@@ -18,6 +18,8 @@ def neighbours(queries: Vectors, vectors: Vectors, depth: int) -> tuple[Vectors,
     query searches only the nearest cells. FAISS's own IVF index takes queries one by one, where
     this multiplies whole matrices.
     """
+    if not faiss_is_safe():
+        return exact_search(queries, vectors, depth)
     import faiss
 
     def search(some: Vectors, among: Vectors, count: int) -> tuple[Vectors, Positions]:

@@ -4,9 +4,12 @@ from toolsift.examples import Example
 from toolsift.messages import RequestLike
 from toolsift.ranking._anchors import BACKGROUND_ANCHOR, NO_TOOL_ANCHOR
 from toolsift.ranking._arrays import Positions
+from toolsift.ranking._exact import exact_search, faiss_is_safe
 from toolsift.ranking._indexed_tool import estimate_tokens
+from toolsift.ranking._languages import is_english_catalog
 from toolsift.ranking._negation import split_boundary
 from toolsift.ranking._options import Options, check_options
+from toolsift.ranking._prepare import prepare_cache
 from toolsift.ranking._report import offered_as
 from toolsift.ranking._router import Router
 from toolsift.ranking._selection import Pick, Selection
@@ -29,7 +32,11 @@ __all__ = [
     "check_options",
     "clauses_of",
     "estimate_tokens",
+    "exact_search",
+    "faiss_is_safe",
+    "is_english_catalog",
     "offered_as",
+    "prepare_cache",
     "split_boundary",
     "term_weights",
     "terms_of",

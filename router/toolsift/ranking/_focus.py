@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from toolsift._lru import LRUCache
 from toolsift._text import clip, width
+from toolsift.encoding import plain_letters
 from toolsift.ranking._need_model import need_odds
 from toolsift.ranking._sentences import PASSAGE_WIDTH, sentences_of
 
@@ -70,6 +71,7 @@ def marked_request(turn: str) -> str:
 
 
 def _find_focus(text: str) -> Focus:
+    text = plain_letters(text)
     pieces = _pieces_of(text)
     is_short = len(text) <= PASSAGE_WIDTH and width(text) <= PASSAGE_WIDTH
     if not pieces or (is_short and len(pieces) == 1):

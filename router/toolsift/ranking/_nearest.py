@@ -6,6 +6,7 @@ import numpy as np
 
 from toolsift.encoding import Vectors
 from toolsift.ranking._arrays import Mask, Positions, best_first
+from toolsift.ranking._exact import exact_search, faiss_is_safe
 
 EXACT_UP_TO = 8_000
 # Sign bits pick this many times the vectors wanted, and exact scores choose among them.
@@ -17,11 +18,13 @@ class Nearest:
     """Sign bits need no training, so a changed catalog is searchable at once, with any filter."""
 
     def __init__(self, vectors: Vectors) -> None:
-        import faiss
-
         self._vectors = vectors
         self._exact = len(vectors) <= EXACT_UP_TO
-        self._index: Any
+        self._index: Any = None
+        if not faiss_is_safe():
+            return
+        import faiss
+
         if self._exact:
             self._index = faiss.IndexFlatIP(vectors.shape[1])
             self._index.add(vectors)
@@ -37,6 +40,8 @@ class Nearest:
         depth = min(depth, available)
         if not depth:
             return np.empty((len(queries), 0), np.int64)
+        if self._index is None:
+            return self._search_without_faiss(queries, depth, allowed)
         if self._exact:
             return self._search(queries, depth, allowed)
         shortlist_size = min(_SHORTLIST_FACTOR * depth, available)
@@ -46,6 +51,14 @@ class Nearest:
             scores = self._vectors.take(rows, axis=0) @ query
             found.append(rows[best_first(scores)[:depth]])
         return np.stack(found)
+
+    def _search_without_faiss(
+        self, queries: Vectors, depth: int, allowed: Mask | None
+    ) -> Positions:
+        if allowed is None:
+            return exact_search(queries, self._vectors, depth)[1]
+        _, rows = exact_search(queries, self._vectors[allowed], depth)
+        return np.flatnonzero(allowed)[rows]
 
     def _search(self, queries: Any, depth: int, allowed: Mask | None) -> Positions:
         import faiss

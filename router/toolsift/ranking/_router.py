@@ -1,18 +1,18 @@
 """The one way in to ranking."""
 
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from toolsift._cache import cache_folder
 from toolsift._errors import EncoderError, RequestError
+from toolsift._locks import Lock
 from toolsift.catalog import Catalog, Exporter, Tool
 from toolsift.decisions import OnDecision, check_callback, report
 from toolsift.encoding import (
@@ -74,10 +74,24 @@ class Router:
             estimates_tokens=count_tokens is None,
         )
         self._snapshot = Snapshot(catalog, Learned(), setup)
-        self._updating = threading.Lock()
+        self._updating = Lock()
 
     def __repr__(self) -> str:
         return f"<Router of {len(self.catalog)} tools>"
+
+    def __deepcopy__(self, memo: object) -> "Router":
+        # A snapshot never changes, so copies can share it.
+        return self.frozen(on_decision=self._on_decision)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A pickle holds no indexes. They are built again, from the vector cache."""
+        snapshot = self._snapshot
+        return snapshot.catalog, snapshot.learned, snapshot.setup, self._on_decision
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        catalog, learned, setup, self._on_decision = state
+        self._snapshot = Snapshot(catalog, learned, setup)
+        self._updating = Lock()
 
     @property
     def catalog(self) -> Catalog:
@@ -176,7 +190,7 @@ class Router:
         twin = Router.__new__(Router)
         twin._on_decision = on_decision
         twin._snapshot = self._snapshot
-        twin._updating = threading.Lock()
+        twin._updating = Lock()
         return twin
 
     # The next few serve the other packages, which read a request and resolve options once and use

@@ -4,7 +4,6 @@ A term is the CRC-32 of its stem, so the index needs no vocabulary.
 """
 
 import re
-import threading
 import unicodedata
 import zlib
 from functools import cache, lru_cache
@@ -12,6 +11,7 @@ from functools import cache, lru_cache
 import Stemmer
 from safetensors.numpy import load_file
 
+from toolsift._locks import Lock
 from toolsift._text import CJK, split_camel_case
 from toolsift.encoding import WEIGHTS, Vectors
 
@@ -21,7 +21,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+")
 _ASCII_WORD = re.compile("[A-Za-z0-9]+")
 _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
 _stemmer = Stemmer.Stemmer("english", 0)
-_stemming = threading.Lock()  # A stemmer keeps state while it works.
+_stemming = Lock()  # A stemmer keeps state while it works.
 
 
 def terms_of(text: str) -> dict[int, str]:

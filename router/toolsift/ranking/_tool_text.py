@@ -5,7 +5,7 @@ from itertools import islice
 
 from toolsift._text import width, words_of
 from toolsift.catalog import Tool, parameter_texts
-from toolsift.encoding import drop_stray_script, has_other_script
+from toolsift.encoding import drop_stray_script, has_other_script, plain_letters
 from toolsift.ranking._negation import split_boundary
 
 _PURPOSE_WIDTH = 400
@@ -24,7 +24,7 @@ def text_from(
     name: str, purpose: str, parameters: Iterable[tuple[str, str, tuple[str, ...]]]
 ) -> str:
     """`tool_text`, for a caller that has the parts already."""
-    purpose = " ".join(purpose.split())
+    purpose = " ".join(plain_letters(purpose).split())
     characters = _PURPOSE_WIDTH * len(purpose) // max(1, width(purpose))
     text = f"{words_of(name)}: {purpose[:characters]}"
     shown = []

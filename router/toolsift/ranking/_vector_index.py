@@ -119,6 +119,9 @@ class VectorIndex:
             return []
         return by_role
 
+    def vectors_by_text(self) -> dict[str, Vectors]:
+        return dict(zip(self._texts, self._vectors, strict=True))
+
     def similarities(self, views: Vectors, candidates: Positions) -> Similarities:
         zero = (views @ self._unrelated)[:, None]
         stretch = 1 / np.maximum(1 - zero, 1e-3)
@@ -170,7 +173,7 @@ class VectorIndex:
     def _embed(self, store: VectorStore | None, previous: "VectorIndex | None") -> Vectors:
         known: dict[str, Vectors] = {}
         if previous:
-            known = dict(zip(previous._texts, previous._vectors, strict=True))
+            known = previous.vectors_by_text()
         missing = [text for text in self._texts if text not in known]
         known.update(embed_stored(self.encoder, missing, store))
         try:

@@ -1,10 +1,10 @@
-"""Fine-tune the encoders on a catalog's examples, and keep what helps on examples that were held out."""
+"""Fine-tune the encoders on a catalog's examples, and keep what helps on held-out ones."""
 
 import os
 import random
 import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,17 +13,18 @@ from toolsift._display import counted
 from toolsift._errors import EncoderError, SuiteError
 from toolsift._progress import on_terminal
 from toolsift.catalog import Catalog
-from toolsift.encoding import OnnxEncoder, default_encoder
+from toolsift.encoding import OnnxEncoder, default_encoder, is_english
 from toolsift.eval import Case, Change, Run, Suite, compare, evaluate, fingerprint
 from toolsift.examples import Example, read_examples
 from toolsift.messages import read_request
-from toolsift.ranking import Router, tool_text
+from toolsift.ranking import Router, is_english_catalog
 from toolsift.tuning._trainer import Trainer
 from toolsift.tuning._training_set import Query, TrainingSet
-from toolsift.tuning._tuned import ARGUMENTS, Language, save_tuned
+from toolsift.tuning._tuned import Language, save_tuned
 
 FEWEST = 50  # With fewer examples, the held-out fifth is too small to tell a gain from luck.
 _RATE = 6e-5
+_QUERIES_IN_A_STEP = 48
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,99 +47,124 @@ def tune(
     epochs: int = 3,
     seed: int = 0,
 ) -> list[Attempt]:
-    """Tune each encoder that has enough examples, counting those in the catalog. It needs the `models` extra.
+    """Tune each encoder that has enough examples, counting those in the catalog.
 
-    An encoder is saved to `folder` if held-out MRR rises and Recall@5 does not fall. If none is, nothing is written.
-    Both sides of that test have learned the training examples, so the gain is one that `learn` alone does not give.
+    An encoder is saved to `folder` if held-out MRR rises and Recall@5 does not fall. If none is,
+    nothing is written. Both sides of that test have learned the training examples, so the gain is
+    one that `learn` alone does not give. It needs the `models` extra.
     """
     if Path(folder).is_file():
         raise EncoderError(
             f"{folder} is a file, and tuned encoders are saved to a folder. Choose another name."
         )
-    own = [
-        Example(text, tool.original_name, tool.source) for tool in catalog for text in tool.examples
-    ]
-    cases = _cases([*own, *read_examples(examples, catalog)], catalog)
+    cases = _cases([*_own_examples(catalog), *read_examples(examples, catalog)], catalog)
+    # The catalog's own examples are among the cases now, and some will be held out.
     bare = Catalog(replace(tool, examples=()) for tool in catalog)
-    english = default_encoder("english")
-    readable = {tool.name for tool in catalog if english.reads(tool_text(tool))}
-    parts: dict[Language, list[Case]] = {"english": [], "multilingual": []}
-    for case in cases:
-        fits = english.reads(case.text) and all(need[0] in readable for need in case.needs)
-        parts["english" if fits else "multilingual"].append(case)
-    if max(map(len, parts.values())) < FEWEST:
-        raise SuiteError(
-            f"Tuning needs at least {FEWEST} examples for one encoder, and there are "
-            f"{counted(len(parts['english']), 'English one')} and {counted(len(parts['multilingual']), 'other')}. "
-            "Write more with: toolsift enrich"
-        )
-    splits = {
-        language: _split(part, seed) for language, part in parts.items() if len(part) >= FEWEST
-    }
-    held = {case.id for _, held_out in splits.values() for case in held_out}
-    taught = [
-        {"query": case.text, "expected": [need[0] for need in case.needs]}
-        for case in cases
-        if case.id not in held
-    ]
+    splits = {}
+    for language, part in _by_encoder(cases, bare).items():
+        splits[language] = _split(part, seed)
+    held_ids = {case.id for _, held_out in splits.values() for case in held_out}
+    taught = [case for case in cases if case.id not in held_ids]
 
-    def measured(held_out: list[Case], **encoders: OnnxEncoder) -> Run:
-        router = Router(
-            bare,
-            encoder=encoders.get("encoder"),
-            multilingual_encoder=encoders.get("multilingual_encoder"),
-        )
-        router.learn(taught)
-        return evaluate(router, Suite(name="held out", catalog=bare, cases=tuple(held_out)))
-
-    attempts, updates = [], {}
+    attempts = []
+    updates = {}
     with tempfile.TemporaryDirectory() as scratch:
         for language, (training, held_out) in splits.items():
             file = Path(scratch, f"{language}.safetensors")
             _train(language, bare, training, file, epochs, seed)
-            after = measured(held_out, **{ARGUMENTS[language]: OnnxEncoder(language, update=file)})
-            changes = compare(measured(held_out), after).changes
-            mrr, recall = changes["mrr"], changes["recall@5"]
-            if kept := mrr.after > mrr.before and recall.after >= recall.before:
+            before = _measure(default_encoder(language), bare, taught, held_out)
+            after = _measure(OnnxEncoder(language, update=file), bare, taught, held_out)
+            changes = compare(before, after).changes
+            mrr = changes["mrr"]
+            recall = changes["recall@5"]
+            is_better = mrr.after > mrr.before and recall.after >= recall.before
+            if is_better:
                 updates[language] = file.read_bytes()
-            attempts.append(
-                Attempt(
-                    language=language,
-                    trained=len(training),
-                    held_out=len(held_out),
-                    mrr=mrr,
-                    recall=recall,
-                    kept=kept,
-                )
+            attempt = Attempt(
+                language=language,
+                trained=len(training),
+                held_out=len(held_out),
+                mrr=mrr,
+                recall=recall,
+                kept=is_better,
             )
+            attempts.append(attempt)
     if updates:
         save_tuned(Path(folder), updates, [case.id for case in cases])
     return attempts
 
 
+def _own_examples(catalog: Catalog) -> list[Example]:
+    examples = []
+    for tool in catalog:
+        examples += [Example(text, tool.original_name, tool.source) for text in tool.examples]
+    return examples
+
+
 def _cases(examples: list[Example], catalog: Catalog) -> list[Case]:
     """One case for each distinct request, so that none lands on both sides of the split."""
-    texts: dict[str, str] = {}
-    needs: dict[str, dict[tuple[str], None]] = defaultdict(dict)
     names = {tool.id: tool.name for tool in catalog}
+    alike: dict[str, list[Example]] = {}
     for example in examples:
-        texts.setdefault(mark := fingerprint(example.query), example.query)
-        needs[mark][names[example.source, example.tool],] = None
-    return [Case(id=mark, request=text, needs=tuple(needs[mark])) for mark, text in texts.items()]
+        alike.setdefault(fingerprint(example.query), []).append(example)
+    cases = []
+    for case_id, group in alike.items():
+        needed = dict.fromkeys(names[each.source, each.tool] for each in group)
+        needs = tuple((name,) for name in needed)
+        cases.append(Case(id=case_id, request=group[0].query, needs=needs))
+    return cases
+
+
+def _tool_names(case: Case) -> list[str]:
+    return [alternatives[0] for alternatives in case.needs]
+
+
+def _by_encoder(cases: list[Case], catalog: Catalog) -> dict[Language, list[Case]]:
+    """The cases that each encoder would rank, for the encoders that have enough."""
+    # Over any other catalog, even English requests go to the multilingual encoder.
+    has_english_tools = is_english_catalog(catalog)
+    parts: dict[Language, list[Case]] = {"english": [], "multilingual": []}
+    for case in cases:
+        if has_english_tools and is_english(case.text):
+            parts["english"].append(case)
+        else:
+            parts["multilingual"].append(case)
+    enough = {language: part for language, part in parts.items() if len(part) >= FEWEST}
+    if not enough:
+        english = counted(len(parts["english"]), "English one")
+        others = counted(len(parts["multilingual"]), "other")
+        raise SuiteError(
+            f"Tuning needs at least {FEWEST} examples for one encoder, and there are {english} "
+            f"and {others}. Write more with: toolsift enrich"
+        )
+    return enough
 
 
 def _split(cases: list[Case], seed: int) -> tuple[list[Case], list[Case]]:
-    """Hold out a fifth, taken as evenly as can be from every tool."""
-    turns = Counter[tuple[str, ...]]()
-    order = {}
-    for case in random.Random(seed).sample(cases, len(cases)):
-        turns[case.needs[0]] += 1
-        order[case.id] = turns[case.needs[0]]
-    places = {name: place for place, name in enumerate(order)}
-    ranked = sorted(
-        cases, key=lambda case: (order[case.id] / turns[case.needs[0]], places[case.id])
-    )
-    return ranked[len(cases) // 5 :], ranked[: len(cases) // 5]
+    """The cases to train on, and a fifth to hold out, taken evenly from every tool."""
+    shuffled = random.Random(seed).sample(cases, len(cases))
+    totals = Counter(case.needs[0] for case in cases)
+    seen: Counter[tuple[str, ...]] = Counter()
+    # How far through its own tool's cases each one is, from 0 to 1.
+    progress = {}
+    for case in shuffled:
+        tool = case.needs[0]
+        seen[tool] += 1
+        progress[case.id] = seen[tool] / totals[tool]
+    ordered = sorted(shuffled, key=lambda case: progress[case.id])
+    fifth = len(cases) // 5
+    return ordered[fifth:], ordered[:fifth]
+
+
+def _measure(
+    encoder: OnnxEncoder, catalog: Catalog, taught: list[Case], held_out: list[Case]
+) -> Run:
+    if encoder.base.language == "english":
+        router = Router(catalog, encoder=encoder)
+    else:
+        router = Router(catalog, multilingual_encoder=encoder)
+    router.learn([{"query": case.text, "expected": _tool_names(case)} for case in taught])
+    return evaluate(router, Suite(name="held out", catalog=catalog, cases=tuple(held_out)))
 
 
 def _train(
@@ -146,27 +172,23 @@ def _train(
 ) -> None:
     encoder = default_encoder(language)
     trainer = Trainer(encoder)
-    tools = [tool for tool in catalog if encoder.reads(tool_text(tool))]
-    places = {tool.name: place for place, tool in enumerate(tools)}
+    tools = list(catalog)
+    positions = {tool.name: position for position, tool in enumerate(tools)}
     queries = []
     for case in cases:
-        needed = [places[need[0]] for need in case.needs]
+        needed = [positions[name] for name in _tool_names(case)]
         queries.append(Query.of(read_request(case.request), needed))
-    training_set = TrainingSet.of(tools, queries, encoder)
 
-    def on_step(done: int, total: int, loss: float) -> None:
-        print(
-            f"Tuning the {language} encoder: step {done} of {total}",
-            end="\r" if done < total else "\n",
-            file=sys.stderr,
-        )
+    def show_step(done: int, total: int, loss: float) -> None:
+        end = "\r" if done < total else "\n"
+        print(f"Tuning the {language} encoder: step {done} of {total}", end=end, file=sys.stderr)
 
     trainer.train(
-        [training_set],
+        [TrainingSet.of(tools, queries, encoder)],
         epochs=epochs,
         rate=_RATE,
-        queries=48,
+        queries=_QUERIES_IN_A_STEP,
         seed=seed,
-        on_step=on_step if on_terminal() else None,
+        on_step=show_step if on_terminal() else None,
     )
     trainer.save(file)

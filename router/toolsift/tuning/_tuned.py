@@ -16,6 +16,7 @@ from toolsift.encoding import OnnxEncoder
 
 Language = Literal["english", "multilingual"]
 
+# The Router's argument for each encoder.
 ARGUMENTS: dict[Language, str] = {"english": "encoder", "multilingual": "multilingual_encoder"}
 _MANIFEST = "toolsift-tuned.json"
 
@@ -45,50 +46,53 @@ class Tuned:
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Tuned":
         try:
-            manifest = _Manifest.model_validate_json(Path(folder, _MANIFEST).read_bytes())
-            files = {
-                language: _file(Path(folder), language, own)
-                for language, own in manifest.checksums.items()
-            }
-            sound = all(
-                _checksum(files[language].read_bytes()) == own
-                for language, own in manifest.checksums.items()
-            )
-        except OSError as error:
-            raise EncoderError(
-                f"Cannot read {error.filename}: {error.strerror}. Run toolsift tune again."
-            ) from error
-        except ValidationError:
-            sound = False
-        if not sound:
-            raise EncoderError(
-                f"{folder} is damaged, or from a newer toolsift. Run toolsift tune again."
-            )
-        encoders = {
-            ARGUMENTS[language]: OnnxEncoder(language, update=file)
-            for language, file in files.items()
-        }
+            manifest = _Manifest.model_validate_json(_read(Path(folder, _MANIFEST)))
+        except ValidationError as error:
+            raise _damaged(folder) from error
+        encoders = {}
+        for language, checksum in manifest.checksums.items():
+            file = _file(Path(folder), language, checksum)
+            if _checksum(_read(file)) != checksum:
+                raise _damaged(folder)
+            encoders[ARGUMENTS[language]] = OnnxEncoder(language, update=file)
         return cls(encoders=encoders, trained=frozenset(manifest.trained))
 
 
 def save_tuned(folder: Path, updates: Mapping[Language, bytes], trained: Collection[str]) -> None:
-    """The manifest is replaced last, and names weights by their checksum, so a crash leaves the old result whole."""
+    """Replace the folder's encoders, all at once.
+
+    Weights are named by their checksum and the manifest is written last, so a crash leaves the old
+    result whole.
+    """
     checksums = {language: _checksum(update) for language, update in updates.items()}
-    files = {
-        _file(folder, language, checksums[language]): update for language, update in updates.items()
-    }
+    manifest = {"version": 1, "checksums": checksums, "trained": sorted(trained)}
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for file, update in files.items():
+        outdated = set(folder.glob("tuned-*-????????????.safetensors"))
+        for language, update in updates.items():
+            file = _file(folder, language, checksums[language])
             write_whole(file, update)
-        manifest = {"version": 1, "checksums": checksums, "trained": sorted(trained)}
+            outdated.discard(file)
         write_whole(folder / _MANIFEST, json.dumps(manifest).encode())
-        for old in set(folder.glob("tuned-*-????????????.safetensors")) - files.keys():
-            old.unlink()
+        for file in outdated:
+            file.unlink()
     except OSError as error:
         raise EncoderError(
             f"Cannot save to {folder}: {error.strerror}. Choose another folder."
         ) from error
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise EncoderError(
+            f"Cannot read {path}: {error.strerror}. Run toolsift tune again."
+        ) from error
+
+
+def _damaged(folder: str | os.PathLike[str]) -> EncoderError:
+    return EncoderError(f"{folder} is damaged, or from a newer toolsift. Run toolsift tune again.")
 
 
 def _file(folder: Path, language: Language, checksum: str) -> Path:

@@ -88,9 +88,11 @@ class Catalogs:
         )
         self._empty = Served(Contents(Loaded(), Stored()), router)
         # An empty catalog loads no model, and the first write or proxied request would wait for it.
-        probe = router.frozen()
-        probe.add(Tool(name="hello", description="Say hello to the user."))
-        probe.warm(multilingual=settings.multilingual)
+        # Otherwise the tools decide which model is needed.
+        if settings.upstream or not any(tools.values()):
+            probe = router.frozen()
+            probe.add(Tool(name="hello", description="Say hello to the user."))
+            probe.warm(multilingual=settings.multilingual)
         for name, each in contents.items():
             served = self._publish(name, each, router)
             served.whole.warm(multilingual=settings.multilingual)
