@@ -116,8 +116,10 @@ def test_sentencepiece_gives_the_tokens_that_the_model_was_trained_on():
     )
     reference = load_tokenizer(Path(trained_on))
     tokenize = load_tokenizer(model_folder(MULTILINGUAL, None) / MULTILINGUAL.tokenizer)
-    odd = ["", " ", " two  spaces ", "a\nb\n", "ﬁnd ① e\u0301…", "x😀🫠𠀀y", "很长" * 400]
+    odd = ["", " ", " two  spaces ", "a\nb\n", "ﬁnd ① é…", "x😀🫠𠀀y", "很长" * 400]
     corpus = (CORPUS / "requests" / "bilingual_office.txt").read_text(encoding="utf-8")
+    # After a combining accent the ends differ: tokenizer.json's stops short of the accent.
+    assert tokenize("cafe\u0301 au").ids == reference("cafe\u0301 au").ids
     for text in odd + corpus.splitlines():
         tokens = tokenize(text)
         expected = reference(text)

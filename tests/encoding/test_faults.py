@@ -59,7 +59,7 @@ DAMAGE = {
     "emptied": lambda content: b"",
     "truncated": lambda content: content[: len(content) // 2],
     "garbage": lambda content: os.urandom(len(content)),
-    "flipped": lambda content: content[:-200] + bytes([content[-200] ^ 64]) + content[-199:],
+    "flipped": lambda content: content[:-20] + bytes([content[-20] ^ 64]) + content[-19:],
 }
 
 

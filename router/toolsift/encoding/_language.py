@@ -39,7 +39,12 @@ def is_english(text: str) -> bool:
         if has_other_script(text):
             return False
     words = words_in(text)
-    return not words or _log_odds_of_foreign(words) < _MARGINS.get(len(words), 0)
+    if not words or _log_odds_of_foreign(words) < 0:
+        return True
+    if _is_foreign(words):
+        return False
+    # It leans foreign, so the capitalised words may be German nouns and not names.
+    return not _is_foreign(words_in(text.lower()))
 
 
 def english_word_count(text: str) -> int:
@@ -98,6 +103,10 @@ def _without_names(tokens: list[str]) -> list[str]:
             kept.append(token)
         opens_sentence = token.endswith(_SENTENCE_ENDS)
     return kept
+
+
+def _is_foreign(words: list[str]) -> bool:
+    return bool(words) and _log_odds_of_foreign(words) >= _MARGINS.get(len(words), 0)
 
 
 def _log_odds_of_foreign(words: list[str]) -> float:
