@@ -51,11 +51,11 @@ def mark_used(path: Path) -> None:
         os.utime(path)
 
 
-def prune(folder: Path, max_bytes: int) -> None:
-    """Delete the files that were used longest ago, until the rest fit."""
+def prune(folder: Path, pattern: str, max_bytes: int) -> None:
+    """Delete the matching files that were used longest ago, until the rest of them fit."""
     # Another process may be pruning too. The next write makes up for what this one leaves.
     with suppress(OSError):
-        files = {path: path.stat() for path in folder.iterdir()}
+        files = {path: path.stat() for path in folder.glob(pattern)}
         total = 0
         for path in sorted(files, key=lambda path: files[path].st_mtime_ns, reverse=True):
             total += files[path].st_size

@@ -20,6 +20,11 @@ router.learn("toolsift.examples.jsonl")
 requests = ["what erupts with lava", "火山", "the usual"]
 print(*(router.select(request).names[0] for request in requests))
 print(Router("chinese.json").select("我的包裹到哪了").names[0])
+
+# The server, with each of them as a catalog.
+from toolsift.serve import Files, Settings, create_app
+files = {"default": Files(["tools.json"]), "chinese": Files(["chinese.json"])}
+create_app(Settings(files=files, multilingual=True))
 print("compiled" if "onnx" in sys.modules else "cached")
 """
 

@@ -1,5 +1,6 @@
 """Missing models, against a stand-in hub. A hub that stalls does so until the test ends."""
 
+import json
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from toolsift.encoding import _download
 from toolsift.encoding._base import ENGLISH, MULTILINGUAL
 from toolsift.encoding._model_files import model_folder
 from toolsift.ranking import _languages
+from toolsift.serve import Files, Settings, create_app
 
 CHINESE_TOOLS = [
     {"name": "查询快递", "description": "根据单号查询快递的物流进度。"},
@@ -148,3 +150,14 @@ print(Router({plain_definitions()}).select("帮我 look up the volcano" if STALL
     process = start(True)
     assert process.communicate()[0] == b"get_volcano\n"
     assert process.returncode == 0
+
+
+def test_a_server_of_chinese_tools_downloads_one_model(hub, tmp_path):
+    tools = tmp_path / "tools.json"
+    tools.write_text(json.dumps(CHINESE_TOOLS))
+    hub.install(MULTILINGUAL)
+    settings = Settings(
+        files={"default": Files([tools])}, database=tmp_path / "db", encoder=OnnxEncoder()
+    )
+    create_app(settings)
+    assert not _download._downloads

@@ -127,13 +127,16 @@ def test_the_compiled_models_used_longest_ago_are_pruned(cache, monkeypatch):
     monkeypatch.setattr(_runtime, "MAX_GRAPH_BYTES", 30 * 2**20)
     used = OnnxEncoder()
     used.encode(["hello"])
-    (cache / "graphs" / "unused").write_bytes(bytes(12 * 2**20))
-    os.utime(cache / "graphs" / "unused", (2, 2))
+    (cache / "graphs" / "onnx1-english-0123456-unused").write_bytes(bytes(12 * 2**20))
+    os.utime(cache / "graphs" / "onnx1-english-0123456-unused", (2, 2))
     os.utime(cache / "graphs" / used.name, (1, 1))
+    (cache / "graphs" / "mine.png").write_bytes(b"The user's own")
+    os.utime(cache / "graphs" / "mine.png", (0, 0))
     OnnxEncoder().encode(["hello"])
     new = OnnxEncoder(update=False)
     new.encode(["hello"])
-    assert {path.name for path in (cache / "graphs").iterdir()} == {used.name, new.name}
+    left = {path.name for path in (cache / "graphs").iterdir()}
+    assert left == {used.name, new.name, "mine.png"}
 
 
 @pytest.mark.parametrize("step", ["shutil.copymode", "os.fsync", "os.replace", "full disk"])

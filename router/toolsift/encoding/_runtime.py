@@ -16,6 +16,8 @@ from toolsift.encoding._update import load_update
 # Where in a cache folder the compiled models are. Each default one takes 12 MB.
 GRAPHS = "graphs"
 MAX_GRAPH_BYTES = 256 * 2**20
+# The cache may be in a folder of the user's own, so only these are pruned. It matches drafts too.
+_GRAPH_FILES = "*onnx[0-9]*-*-???????-*"
 _WORDS = "embeddings.word_embeddings.weight"
 
 
@@ -67,7 +69,7 @@ def compiled_graph(name: str, base: BaseModel, folder: Path, update: Path | None
         return graph
     graph = _compile(base, folder / WEIGHTS_FILE, update)
     write_cached(path, graph)
-    prune(path.parent, MAX_GRAPH_BYTES)
+    prune(path.parent, _GRAPH_FILES, MAX_GRAPH_BYTES)
     return graph
 
 
