@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from toolsift.ranking import _nearest
-from toolsift.ranking._lexical import Field, LexicalIndex, occurrences
+from toolsift.ranking._lexical import Field, LexicalIndex, Postings, occurrences
 from toolsift.ranking._terms import term_list
 
 
@@ -16,7 +16,7 @@ def test_bm25_matches_an_independent_library():
         "查询天气预报",
         "list the weather",
     ]
-    ours = LexicalIndex([occurrences(["", text]) for text in texts])
+    ours = LexicalIndex(Postings.of([occurrences(["", text]) for text in texts]))
     theirs = bm25s.BM25(k1=1.2, b=0.75, method="lucene")
     theirs.index([list(map(str, term_list(text))) for text in texts], show_progress=False)
     for query in ("sending mail", "list", "天气"):

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -119,7 +119,8 @@ class Catalog:
         return self[item]
 
     @cached_property
-    def _positions(self) -> dict[ToolId, int]:
+    def positions(self) -> Mapping[ToolId, int]:
+        """Each tool's place in the order, by its `id`."""
         return dict(zip(self._index.tools, range(len(self)), strict=True))
 
     @cached_property

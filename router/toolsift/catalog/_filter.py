@@ -179,7 +179,7 @@ def _allowed_by(rule: Rule, catalog: Catalog) -> set[int]:
         return own or {at for at, tool in enumerate(catalog) if rule(tool)}
     if rule in EFFECT_RULES:
         return {at for at, tool in enumerate(catalog) if effect_of(tool) in EFFECT_RULES[rule]}
-    found = {catalog._positions[tool.id] for tool in catalog.matching(rule)}
+    found = {catalog.positions[tool.id] for tool in catalog.matching(rule)}
     if rule.startswith(("tag:", "source:")):
         for group in _groups_named(rule, catalog):
             found.update(catalog._groups[group])
@@ -201,7 +201,7 @@ def _fitting_glob(rule: str, catalog: Catalog) -> set[int]:
     for source_glob, name_glob in (("*", rule), *qualified_readings(rule)):
         fits_source = re.compile(fnmatch.translate(source_glob)).match
         fits_name = re.compile(fnmatch.translate(name_glob)).match
-        for (source, name), position in catalog._positions.items():
+        for (source, name), position in catalog.positions.items():
             if fits_name(name) and fits_source(source):
                 found.add(position)
     return found

@@ -44,6 +44,7 @@ class DiskStore:
     """
 
     def __init__(self, folder: Path, *, max_bytes: int = _MAX_BYTES) -> None:
+        self.folder = folder
         self._path = folder / "vectors.sqlite"
         self._max_bytes = max_bytes
 

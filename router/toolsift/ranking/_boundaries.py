@@ -78,6 +78,6 @@ def _best_redirects(
     place = {position: index for index, position in enumerate(candidates.tolist())}
     best = []
     for position in candidates[bounded].tolist():
-        named = [place[other] for other in snapshot.redirects.get(position, ()) if other in place]
+        named = [place[other] for other in snapshot.redirects(position) if other in place]
         best.append(max(named, key=fit.item, default=-1))
     return np.array(best, dtype=np.int64)

@@ -40,8 +40,8 @@ def find_candidates(
         found.update(snapshot.usage.suggestions(leaders, query.used))
     for leader in leaders:
         found.update(_lookups_within_two_steps(snapshot, leader))
-    for position in snapshot.redirects.keys() & found:
-        found.update(snapshot.redirects[position])
+    for position in list(found):
+        found.update(snapshot.redirects(position))
 
     candidates = np.array(sorted(found), dtype=np.int64)
     if allowed is not None:

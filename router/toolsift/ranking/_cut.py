@@ -56,7 +56,7 @@ def cut(
 def prerequisites_of(snapshot: Snapshot, position: int, options: ResolvedOptions) -> dict[int, str]:
     """The permitted tools that a tool `requires`, directly or not, each with its reason."""
     found: dict[int, str] = {}
-    waiting = [snapshot.tools[position].tool]
+    waiting = [snapshot.tools.tool_at(position)]
     while waiting:
         tool = waiting.pop(0)
         if not tool.requires:
@@ -117,4 +117,4 @@ class _Chosen:
             self.room -= 1
 
     def _tokens(self, positions: list[int]) -> int:
-        return sum(self._snapshot.tools[position].tokens for position in positions)
+        return sum(self._snapshot.tokens.item(position) for position in positions)

@@ -1,13 +1,15 @@
-"""What the indexes need of one tool. It is worked out once, and kept while the tool is the same."""
+"""What the indexes need of one tool."""
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from itertools import islice
 
 from toolsift._text import clip, width, words_of
-from toolsift.catalog import Tool, effect_of, parameter_texts
+from toolsift.catalog import Effect, Tool, effect_of, parameter_texts
 from toolsift.encoding import drop_stray_script
+from toolsift.ranking._arrays import Positions
 from toolsift.ranking._identifiers import identifiers_in
 from toolsift.ranking._lexical import occurrences
 from toolsift.ranking._negation import split_boundary
@@ -15,6 +17,7 @@ from toolsift.ranking._sentences import PASSAGE_WIDTH
 from toolsift.ranking._tool_text import text_from
 
 _PARAMETERS_READ = 60
+_BOUNDARY_WIDTH = 200
 _FEW_WORDS = 7
 _SERVER_PREFIX = re.compile(r"(.+?)(?:__|[./:])")
 # A name that opens with one of these says what the tool does, and not where it belongs.
@@ -25,77 +28,94 @@ _COMMON_VERBS = frozenset(
 _compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
 
 
+@dataclass(frozen=True, slots=True)
 class IndexedTool:
-    """One tool, with the examples that it has learned.
+    """One tool, with the examples that it has learned. Its texts are worked out on each use."""
+
+    tool: Tool
+    learned: tuple[str, ...]
+
+    @property
+    def examples(self) -> tuple[str, ...]:
+        examples = dict.fromkeys((*self.tool.examples, *self.learned))
+        return tuple(clip(example, PASSAGE_WIDTH) for example in examples)
+
+    @property
+    def boundary(self) -> str:
+        """What its description says that it is not for."""
+        _, boundary = split_boundary(self.tool.description)
+        return clip(boundary, _BOUNDARY_WIDTH)
+
+    @property
+    def refers_to(self) -> Collection[str]:
+        """The names in its boundary."""
+        _, boundary = split_boundary(self.tool.description)
+        return identifiers_in(boundary)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolAnalysis:
+    """What a ToolTable keeps of one tool.
 
     Attributes:
-        text: What the encoder reads of it.
         terms: Its occurrences, for the lexical index.
-        boundary: What its description says that it is not for.
-        refers_to: The names in that boundary.
+        width: Of the text that the encoder reads.
         prefix: The server or area that its name opens with, if it has one.
         readable: Whether the main encoder can read it.
         is_jargon: It is not readable, but may be a few words of English, as "Unstar a gist" is.
         tokens: The size of its schema.
     """
 
-    __slots__ = (
-        "boundary",
-        "effect",
-        "examples",
-        "is_jargon",
-        "learned",
-        "prefix",
-        "readable",
-        "refers_to",
-        "terms",
-        "text",
-        "tokens",
-        "tool",
-        "width",
+    terms: Positions
+    width: int
+    source: str
+    prefix: str
+    effect: Effect
+    has_boundary: bool
+    has_examples: bool
+    readable: bool
+    is_jargon: bool
+    tokens: int
+
+
+def analyse(
+    indexed: IndexedTool, *, reads: Callable[[str], bool], count_tokens: Callable[[str], int]
+) -> ToolAnalysis:
+    """Whatever this reads of a Tool must be in the key of `_analysis_cache.py`."""
+    tool = indexed.tool
+    examples = indexed.examples
+    purpose, boundary = split_boundary(tool.description)
+    parameters = list(islice(parameter_texts(tool.parameters), _PARAMETERS_READ))
+    text = text_from(tool.original_name, purpose, parameters)
+
+    # The purpose is checked alone too: English names would outvote a short foreign one.
+    opening = purpose[:400]
+    readable = reads(text) and reads(drop_stray_script(opening, within=opening))
+    is_brief = len(purpose.split()) <= _FEW_WORDS
+
+    about = " ".join([purpose, str(tool.annotations.get("title", "")), *tool.tags, tool.source])
+    parameter_words = " ".join(
+        f"{name} {description[:200]} {' '.join(values[:50])}"
+        for name, description, values in parameters
     )
-
-    def __init__(
-        self,
-        tool: Tool,
-        learned: tuple[str, ...],
-        reads: Callable[[str], bool],
-        count_tokens: Callable[[str], int],
-    ) -> None:
-        self.tool = tool
-        self.learned = learned
-        self.effect = effect_of(tool)
-        self.prefix = _prefix(tool.original_name)
-        examples = dict.fromkeys((*tool.examples, *learned))
-        self.examples = tuple(clip(example, PASSAGE_WIDTH) for example in examples)
-
-        purpose, boundary = split_boundary(tool.description)
-        self.boundary = clip(boundary, 200)
-        self.refers_to = identifiers_in(boundary)
-        parameters = list(islice(parameter_texts(tool.parameters), _PARAMETERS_READ))
-        self.text = text_from(tool.original_name, purpose, parameters)
-        self.width = width(self.text)
-
-        # The purpose is checked alone too: English names would outvote a short foreign one.
-        opening = purpose[:400]
-        self.readable = reads(self.text) and reads(drop_stray_script(opening, within=opening))
-        is_brief = len(purpose.split()) <= _FEW_WORDS
-        self.is_jargon = not self.readable and self.text.isascii() and is_brief
-
-        about = " ".join([purpose, str(tool.annotations.get("title", "")), *tool.tags, tool.source])
-        parameter_words = " ".join(
-            f"{name} {description[:200]} {' '.join(values[:50])}"
-            for name, description, values in parameters
-        )
-        self.terms = occurrences(
-            [tool.original_name, about, parameter_words, " ".join(self.examples), boundary]
-        )
-        shown = {
-            "name": tool.name,
-            "description": tool.description,
-            "parameters": dict(tool.parameters),
-        }
-        self.tokens = count_tokens(_compact_json(shown))
+    fields = [tool.original_name, about, parameter_words, " ".join(examples), boundary]
+    shown = {
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": dict(tool.parameters),
+    }
+    return ToolAnalysis(
+        terms=occurrences(fields),
+        width=width(text),
+        source=tool.source,
+        prefix=_prefix(tool.original_name),
+        effect=effect_of(tool),
+        has_boundary=bool(clip(boundary, _BOUNDARY_WIDTH)),
+        has_examples=bool(examples),
+        readable=readable,
+        is_jargon=not readable and text.isascii() and is_brief,
+        tokens=count_tokens(_compact_json(shown)),
+    )
 
 
 def estimate_tokens(text: str) -> int:

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from toolsift._errors import EncoderError
 from toolsift._locks import Lock
 from toolsift.catalog import Tool
@@ -14,10 +16,12 @@ from toolsift.encoding import (
     english_word_count,
     is_english,
 )
-from toolsift.ranking._indexed_tool import IndexedTool
+from toolsift.ranking._arrays import Mask
+from toolsift.ranking._indexed_tool import IndexedTool, analyse
 from toolsift.ranking._lexical import LexicalIndex
 from toolsift.ranking._sentences import sentences_of
 from toolsift.ranking._terms import term_list
+from toolsift.ranking._tool_table import ToolTable
 from toolsift.ranking._vector_index import VectorIndex, reads
 
 _log = logging.getLogger("toolsift")
@@ -41,7 +45,7 @@ class VectorIndexes:
 
     def __init__(
         self,
-        tools: Sequence[IndexedTool],
+        tools: ToolTable,
         encoder: Encoder,
         multilingual_encoder: Encoder | None,
         store: VectorStore | None,
@@ -55,7 +59,7 @@ class VectorIndexes:
         self._main: VectorIndex | None = None
         self._multilingual: VectorIndex | None = None
         self._has_warned: bool = previous._has_warned if previous else False
-        self._is_mixed = not _all_readable(tools)
+        self._is_mixed = not _all_readable(tools.column("readable"), tools.column("is_jargon"))
         if not tools:
             return
         earlier_main = previous._main if previous else None
@@ -109,7 +113,7 @@ class VectorIndexes:
     def _main_takes_catalog(self) -> bool:
         if not self._is_mixed:
             return _is_at_hand(self._encoder) or not self._multilingual_stands_in()
-        readable_count = sum(tool.readable for tool in self._tools)
+        readable_count = int(self._tools.column("readable").sum())
         is_mostly_readable = 2 * readable_count >= len(self._tools)
         if is_mostly_readable and _is_at_hand(self._encoder):
             return not self._arrives(self._multilingual_encoder, BRIEF_PATIENCE)
@@ -162,7 +166,12 @@ class VectorIndexes:
 
 def is_english_catalog(tools: Iterable[Tool]) -> bool:
     """Whether the default English encoder takes these tools."""
-    return _all_readable([IndexedTool(tool, (), is_english, len) for tool in tools])
+    analyses = [
+        analyse(IndexedTool(tool, ()), reads=is_english, count_tokens=len) for tool in tools
+    ]
+    readable = np.array([each.readable for each in analyses], dtype=bool)
+    is_jargon = np.array([each.is_jargon for each in analyses], dtype=bool)
+    return _all_readable(readable, is_jargon)
 
 
 def _fetch(encoder: Encoder, patience: float | None = None) -> None:
@@ -175,7 +184,6 @@ def _is_at_hand(encoder: Encoder) -> bool:
     return not isinstance(encoder, OnnxEncoder) or encoder.is_at_hand()
 
 
-def _all_readable(tools: Sequence[IndexedTool]) -> bool:
-    unreadable = [tool for tool in tools if not tool.readable]
-    is_few = len(unreadable) <= _JARGON_SHARE * len(tools)
-    return is_few and all(tool.is_jargon for tool in unreadable)
+def _all_readable(readable: Mask, is_jargon: Mask) -> bool:
+    is_few = np.count_nonzero(~readable) <= _JARGON_SHARE * len(readable)
+    return bool(is_few and is_jargon[~readable].all())

@@ -1,7 +1,7 @@
 """Infer which tools give the ids that another tool takes, from schemas and descriptions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +11,9 @@ from toolsift._text import words_of
 from toolsift.catalog import Catalog, Tool, ToolId
 from toolsift.ranking._arrays import Mask, Positions, best_first
 from toolsift.ranking._identifiers import identifiers_in
-from toolsift.ranking._indexed_tool import IndexedTool
 from toolsift.ranking._lexical import Field, LexicalIndex
 from toolsift.ranking._terms import term_list
+from toolsift.ranking._tool_table import ToolTable
 
 _ID_WORDS = frozenset(
     """arn code codes guid handle id identifier ids key keys no num number numbers pk ref reference
@@ -28,6 +28,7 @@ _FREE_TEXT = frozenset(
 _PARAMETERS_READ = 8
 _SHORTLIST = 12
 _LOOKUPS_FOR_A_PARAMETER = 3
+_SIGN_OF_AN_ID = re.compile("[0-9@]")
 # A word with a digit in it, or an email address, and up to two words before it.
 _ID_IN_TEXT = re.compile(
     r"((?:[A-Za-z]{1,30}[\W_]{1,4}){0,2})(?<![\w@.-])([\w.+-]{0,40}[\d@][\w@-]*)", re.ASCII
@@ -68,8 +69,8 @@ class Lookups:
     def __init__(
         self,
         catalog: Catalog,
-        tools: Sequence[IndexedTool],
-        position: dict[ToolId, int],
+        tools: ToolTable,
+        position: Mapping[ToolId, int],
         lexical: LexicalIndex,
         may_read: Mask,
         groups: Positions,
@@ -93,7 +94,7 @@ class Lookups:
 
     def inputs(self, position: int) -> list[Input]:
         if position not in self._inputs:
-            self._inputs[position] = _inputs_of(self._tools[position].tool)
+            self._inputs[position] = _inputs_of(self._tools.tool_at(position))
         return self._inputs[position]
 
     def _named(self, position: int) -> list[Lookup]:
@@ -102,10 +103,12 @@ class Lookups:
         texts = [indexed.tool.description[:2000]]
         for schema in list(mapping(indexed.tool.parameters.get("properties")).values())[:20]:
             texts.append(str(mapping(schema).get("description", ""))[:400])
+        names = identifiers_in(" ".join(texts))
+        alternatives = indexed.refers_to if names else ()
         found = []
-        for name in identifiers_in(" ".join(texts)):
+        for name in names:
             # A tool named in the boundary is an alternative, and not a step on the way.
-            if name in indexed.refers_to:
+            if name in alternatives:
                 continue
             for other in self._catalog.matching(name):
                 if other.source == indexed.tool.source and other is not indexed.tool:
@@ -135,7 +138,7 @@ class Lookups:
         for own in self.inputs(position):
             if own.weight == 1 and own.entity == wanted.entity:
                 return 0.0
-        name_words = words_of(self._tools[position].tool.original_name).split()
+        name_words = words_of(self._tools.tool_at(position).original_name).split()
         lists_things = not _LISTING_VERBS.isdisjoint(name_words)
         return 1.0 if lists_things else 0.6
 
@@ -144,6 +147,9 @@ def entities_with_ids(text: str) -> tuple[set[int], int]:
     """The terms that stand just before an id, as in "order #1042", and how many ids there are."""
     terms: set[int] = set()
     count = 0
+    # Most requests have no id, and this search is far quicker than the whole pattern's.
+    if not _SIGN_OF_AN_ID.search(text):
+        return terms, count
     for words, identifier in _ID_IN_TEXT.findall(text):
         # One or two digits are more often a quantity.
         if len(identifier) > 2:

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from toolsift._errors import EncoderError
 from toolsift.encoding import DiskStore, Encoder, OnnxEncoder, save_vectors
+from toolsift.ranking._learned import Learned
 from toolsift.ranking._router import Router
+from toolsift.ranking._snapshot import Snapshot
 
 
 def prepare_cache(
@@ -29,6 +32,9 @@ def prepare_cache(
             for index in router._snapshot.vectors.complete(multilingual=multilingual):
                 save_vectors(index.encoder, index.vectors_by_text(), store)
                 encoders[index.encoder.name] = index.encoder
+            # Indexing a large catalog from the folder leaves its analysis there too.
+            setup = replace(router._snapshot.setup, store=store)
+            Snapshot(router.catalog, Learned(), setup).vectors.complete(multilingual=multilingual)
         for encoder in encoders.values():
             if isinstance(encoder, OnnxEncoder):
                 encoder.save_to_cache(folder)

@@ -53,7 +53,7 @@ def _lookups_of_leaders(snapshot: Snapshot, scored: Scored) -> dict[int, str]:
     served: dict[int, str] = {}
     for leader in scored.candidates[best_first(scored.scores)[:_LEADERS]].tolist():
         for lookup in snapshot.lookups.of(leader):
-            served.setdefault(lookup.position, snapshot.tools[leader].tool.name)
+            served.setdefault(lookup.position, snapshot.tools.tool_at(leader).name)
     return served
 
 

@@ -225,7 +225,7 @@ class Router:
         return int(self._snapshot.tokens[self._snapshot.positions_of(tools)].sum())
 
     def tool_at(self, position: int) -> Tool:
-        return self._snapshot.tools[position].tool
+        return self._snapshot.tools.tool_at(position)
 
     def position_of(self, tool: Tool) -> int | None:
         return self._snapshot.position.get(tool.id)

@@ -27,7 +27,7 @@ def select(
     confidence = 0.0
     if snapshot.tools and (options.allowed is None or options.allowed.any()):
         picks, near_misses, confidence = _rank(snapshot, request, options, near_miss_count)
-    tokens = sum(snapshot.tools[snapshot.position[pick.tool.id]].tokens for pick in picks)
+    tokens = sum(snapshot.tokens.item(snapshot.position[pick.tool.id]) for pick in picks)
     return Selection(
         picks=tuple(picks),
         near_misses=tuple(near_misses),
@@ -78,7 +78,7 @@ def _rank(
     listed = kept + left_out
     picks = []
     for position, reason in zip(listed, reasons_for(snapshot, scored, listed), strict=True):
-        tool = snapshot.tools[position].tool
+        tool = snapshot.tools.tool_at(position)
         picks.append(
             Pick(tool, tool.name, scores.get(position, 0.0), chosen.get(position) or reason)
         )

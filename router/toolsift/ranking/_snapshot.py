@@ -1,4 +1,4 @@
-"""A catalog with its examples and indexes. A search reads one snapshot; an update builds the next."""
+"""A catalog with its examples and indexes. A search reads one; an update builds the next."""
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -8,17 +8,18 @@ import numpy as np
 
 from toolsift._lru import LRUCache
 from toolsift._text import clip
-from toolsift.catalog import Catalog, Effect, Exporter, Tool, ToolFilter
-from toolsift.encoding import Encoder, Vectors, VectorStore
+from toolsift.catalog import Catalog, Exporter, Tool, ToolFilter
+from toolsift.encoding import DiskStore, Encoder, Vectors, VectorStore
+from toolsift.ranking._analysis_cache import cached_analysis
 from toolsift.ranking._arrays import Mask, Positions, best_first
 from toolsift.ranking._identifiers import identifiers_in
-from toolsift.ranking._indexed_tool import IndexedTool
+from toolsift.ranking._indexed_tool import IndexedTool, analyse
 from toolsift.ranking._languages import VectorIndexes
 from toolsift.ranking._learned import Learned
 from toolsift.ranking._lexical import LexicalIndex
 from toolsift.ranking._lookups import Lookups
-from toolsift.ranking._popularity import expected_popularity
 from toolsift.ranking._sentences import PASSAGE_WIDTH
+from toolsift.ranking._tool_table import ToolTable
 from toolsift.ranking._usage import Usage
 from toolsift.ranking._vector_index import reads
 
@@ -50,7 +51,6 @@ class Snapshot:
     Attributes:
         sources: A number for each tool's source.
         groups: A number for each tool's server: its source, or else the prefix of its name.
-        redirects: From a tool to those that its boundary names instead.
     """
 
     def __init__(
@@ -59,27 +59,27 @@ class Snapshot:
         self.catalog = catalog
         self.learned = learned
         self.setup = setup
-        self.tools = _index_tools(catalog, learned, setup, previous)
-        self.position = {tool.id: position for position, tool in enumerate(catalog)}
+        self.tools: ToolTable = _tool_table(catalog, learned, setup, previous)
+        self.position = catalog.positions
 
-        self.tokens = np.array([tool.tokens for tool in self.tools], dtype=np.int64)
-        self.widths = np.array([tool.width for tool in self.tools])
-        self.has_boundary = np.array([bool(tool.boundary) for tool in self.tools], dtype=bool)
-        self.reads = self._has_effect(Effect.READS)
-        self.writes = self._has_effect(Effect.WRITES)
-        self.destroys = self._has_effect(Effect.DESTROYS)
-        taught_count = sum(bool(tool.examples) for tool in self.tools)
-        self.taught_share = taught_count / max(1, len(self.tools))
-        self.sources = _numbered(tool.source for tool in catalog)
+        column = self.tools.column
+        self.tokens: Positions = column("tokens")
+        self.widths: Positions = column("width")
+        self.has_boundary: Mask = column("has_boundary")
+        self.reads: Mask = column("reads")
+        self.writes: Mask = column("writes")
+        self.destroys: Mask = column("destroys")
+        self.popularity: Vectors = column("popularity")
+        self.taught_share = int(column("has_examples").sum()) / max(1, len(self.tools))
+        self.sources = _numbered(column("source"))
         self.source_count = int(self.sources.max(initial=-1)) + 1
         self.groups = self.sources
         if self.source_count == 1:
-            self.groups = _numbered(tool.prefix for tool in self.tools)
+            self.groups = _numbered(column("prefix"))
         self.group_sizes = np.bincount(self.groups)
-        self.redirects = self._find_redirects()
+        self._redirects: dict[int, list[int]] = {}
 
-        self.lexical = LexicalIndex([tool.terms for tool in self.tools])
-        self.popularity = expected_popularity(self.lexical)
+        self.lexical = LexicalIndex(self.tools.postings)
         self.by_popularity = best_first(self.popularity)
         may_read = ~(self.writes | self.destroys)
         self.lookups = Lookups(
@@ -111,8 +111,16 @@ class Snapshot:
         """The tools that have this text as an example, whatever its case and spacing."""
         return self._tools_by_example.get(clip(text, PASSAGE_WIDTH).casefold(), [])
 
+    def redirects(self, position: int) -> list[int]:
+        """The tools that this one's boundary names instead."""
+        if not self.has_boundary[position]:
+            return []
+        if position not in self._redirects:
+            self._redirects[position] = self._find_redirects(self.tools[position])
+        return self._redirects[position]
+
     def permitted(self, rules: ToolFilter, *, check: bool) -> tuple[Mask | None, int]:
-        """Which tools pass a filter, or None if it has no rules, and the tokens of their schemas."""
+        """Which tools pass a filter, or None if it has no rules, and their schemas' tokens."""
         # A predicate may answer differently next time, so only rules of text are remembered.
         is_fixed = all(isinstance(rule, str) for rule in (*(rules.allow or ()), *rules.deny))
         if not is_fixed:
@@ -141,8 +149,8 @@ class Snapshot:
     @cached_property
     def _tools_by_example(self) -> dict[str, list[int]]:
         tools: dict[str, list[int]] = {}
-        for position, indexed in enumerate(self.tools):
-            for example in indexed.examples:
+        for position in np.flatnonzero(self.tools.column("has_examples")).tolist():
+            for example in self.tools[position].examples:
                 tools.setdefault(example.casefold(), []).append(position)
         return tools
 
@@ -154,37 +162,32 @@ class Snapshot:
         allowed[np.fromiter(positions, np.int64, len(positions))] = True
         return allowed, int(self.tokens[allowed].sum())
 
-    def _has_effect(self, effect: Effect) -> Mask:
-        return np.array([tool.effect is effect for tool in self.tools], dtype=bool)
-
-    def _find_redirects(self) -> dict[int, list[int]]:
-        redirects: dict[int, list[int]] = {}
-        for position in np.flatnonzero(self.has_boundary).tolist():
-            indexed = self.tools[position]
-            for name in indexed.refers_to:
-                for other in self.catalog.matching(name):
-                    if other.source == indexed.tool.source and other is not indexed.tool:
-                        redirects.setdefault(position, []).append(self.position[other.id])
+    def _find_redirects(self, indexed: IndexedTool) -> list[int]:
+        redirects = []
+        for name in indexed.refers_to:
+            for other in self.catalog.matching(name):
+                if other.source == indexed.tool.source and other is not indexed.tool:
+                    redirects.append(self.position[other.id])
         return redirects
 
 
-def _index_tools(
+def _tool_table(
     catalog: Catalog, learned: Learned, setup: Setup, previous: Snapshot | None
-) -> list[IndexedTool]:
-    """Work out the tools that are new or changed, and keep the rest from the previous snapshot."""
-    kept = {indexed.tool.id: indexed for indexed in previous.tools} if previous else {}
-    is_readable = partial(reads, setup.encoder)
-    tools = []
-    for tool in catalog:
-        indexed = kept.get(tool.id)
-        examples = tuple(learned.examples.get(tool.id, ()))
-        if indexed is None or indexed.tool is not tool or indexed.learned != examples:
-            indexed = IndexedTool(tool, examples, is_readable, setup.count_tokens)
-        tools.append(indexed)
-    return tools
+) -> ToolTable:
+    analyse_tool = partial(
+        analyse, reads=partial(reads, setup.encoder), count_tokens=setup.count_tokens
+    )
+    if previous and previous.tools:
+        return ToolTable(catalog, learned.examples, analyse_tool, previous.tools)
+    cached = None
+    # Learned examples are users' requests, and no key can stand for a user's own `count_tokens`.
+    if isinstance(setup.store, DiskStore) and not learned.examples and setup.estimates_tokens:
+        cached = cached_analysis(setup.store.folder, catalog, setup.encoder)
+    return ToolTable(catalog, learned.examples, analyse_tool, cached=cached)
 
 
-def _numbered(labels: Iterable[str]) -> Positions:
-    """The same number for the same label, counting from 0."""
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], dtype=np.int64)
+def _numbered(labels: Positions) -> Positions:
+    """The same number for the same label, counting from 0 in the order that they first come."""
+    _, first_positions, numbers = np.unique(labels, return_index=True, return_inverse=True)
+    ranks = first_positions.argsort().argsort()
+    return np.asarray(ranks[numbers])

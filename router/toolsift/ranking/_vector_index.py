@@ -1,19 +1,28 @@
 """The tools' vectors from one encoder: of their texts, their boundaries and their examples."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from toolsift._errors import EncoderError
 from toolsift.encoding import Encoder, Vectors, VectorStore, embed_stored
+from toolsift.ranking._analysis_cache import encoder_key, has_known_languages
 from toolsift.ranking._anchors import BACKGROUND_ANCHOR, NO_TOOL_ANCHOR, UNRELATED, WORKSPACE_ROLES
-from toolsift.ranking._arrays import Mask, Positions, ranges
+from toolsift.ranking._arrays import ABSENT, Mask, Positions, ranges
 from toolsift.ranking._indexed_tool import IndexedTool
 from toolsift.ranking._nearest import Nearest
+from toolsift.ranking._text_vectors import TextVectors
+from toolsift.ranking._tool_table import ToolTable
+from toolsift.ranking._tool_text import tool_text
 
 _ANCHORS = (NO_TOOL_ANCHOR, BACKGROUND_ANCHOR)
+_FIXED_TEXTS = (*WORKSPACE_ROLES, *_ANCHORS, *UNRELATED)
+_KINDS = ("text", "boundary", "example")
 _EXAMPLES_COUNTED = 5
 # A tool this near to a role's text can fill the role. The runners-up stand in under a filter.
 _FILLS_ROLE = 0.58
@@ -49,40 +58,42 @@ class Similarities:
 class VectorIndex:
     """Immutable once built.
 
-    Its rows are each tool's text, then the boundaries, then the examples, then the anchors.
-
     Args:
-        previous: The index that it replaces, whose vectors are reused.
+        previous: The index of the table that `tools` replaces, whose vectors are reused.
     """
 
     def __init__(
         self,
         encoder: Encoder,
-        tools: Sequence[IndexedTool],
+        tools: ToolTable,
         store: VectorStore | None,
         previous: "VectorIndex | None",
     ) -> None:
         self.encoder = encoder
-        self._texts = [tool.text for tool in tools]
-        self._boundaries = self._add_texts([tool.boundary and (tool.boundary,) for tool in tools])
-        self._examples = self._add_texts([tool.examples for tool in tools])
-        self._texts += [*WORKSPACE_ROLES, *_ANCHORS, *UNRELATED]
-        self._vectors = self._embed(store, previous)
+        self._tools = tools
+        self._store = store
+        self._fixed: Vectors = previous._fixed if previous else self._embed(_FIXED_TEXTS)
+        self._kinds: dict[str, TextVectors] = self._load_or_build(previous)
+        self._texts = self._kinds["text"]
+        self._boundaries = self._kinds["boundary"]
+        self._examples = self._kinds["example"]
 
-        anchors_end = len(self._texts) - len(UNRELATED)
-        self._unrelated = self._vectors[anchors_end:].mean(axis=0)
-        self._anchor_rows = np.arange(anchors_end - len(_ANCHORS), anchors_end)
-        self._role_rows = np.arange(-len(WORKSPACE_ROLES), 0) + self._anchor_rows[0]
+        anchors_start = len(WORKSPACE_ROLES)
+        anchors_end = anchors_start + len(_ANCHORS)
+        self._roles = self._fixed[:anchors_start]
+        self._anchors = self._fixed[anchors_start:anchors_end]
+        self._unrelated = self._fixed[anchors_end:].mean(axis=0)
         sample = np.arange(0, len(tools), 1 + len(tools) // _CENTRE_SAMPLE)
-        self._centre = self._vectors[sample].mean(axis=0) - self._unrelated
+        self._centre = self._texts[sample].mean(axis=0) - self._unrelated
         self._taught = np.flatnonzero(self._examples.sizes)
         self._example_means = self._mean_of_examples()
-        self._by_text = Nearest(self._vectors[: len(tools)])
+        earlier_by_text = previous._by_text if previous else None
+        self._by_text: Nearest = Nearest(self._texts, earlier_by_text, tools.origins)
         self._by_example = Nearest(self._example_means)
 
     def search(self, views: Vectors, depth: int, allowed: Mask | None) -> Positions:
         """By view, the tools whose text is nearest, nearest first."""
-        if views.shape[1] != self._vectors.shape[1]:
+        if views.shape[1] != self._fixed.shape[1]:
             raise _resized(self.encoder)
         return self._by_text.search(views, depth, allowed)
 
@@ -94,8 +105,7 @@ class VectorIndex:
 
     def tool_vectors(self, positions: Positions) -> Vectors:
         """A unit vector for each tool's text, less what the encoder gives to unrelated texts."""
-        own = self._vectors.take(positions, axis=0) - self._unrelated
-        return np.asarray(own / np.sqrt(np.vecdot(own, own) + 1e-12)[:, None])
+        return _unit(self._texts[positions] - self._unrelated)
 
     def workspace_tools(self, allowed: Mask | None) -> list[int]:
         """The best allowed tool for each role of a workspace, such as reading a file."""
@@ -107,10 +117,10 @@ class VectorIndex:
 
     @cached_property
     def _tools_by_role(self) -> list[list[int]]:
-        nearest = self.search(self._vectors[self._role_rows], _TOOLS_FOR_A_ROLE, None)
+        nearest = self.search(self._roles, _TOOLS_FOR_A_ROLE, None)
         by_role = []
         best_fits = []
-        for role, tools in zip(self.tool_vectors(self._role_rows), nearest, strict=True):
+        for role, tools in zip(_unit(self._roles - self._unrelated), nearest, strict=True):
             fits = self.tool_vectors(tools) @ role
             by_role.append(tools[fits >= _FILLS_ROLE].tolist())
             best_fits.append(fits.max())
@@ -120,7 +130,11 @@ class VectorIndex:
         return by_role
 
     def vectors_by_text(self) -> dict[str, Vectors]:
-        return dict(zip(self._texts, self._vectors, strict=True))
+        vectors = dict(zip(_FIXED_TEXTS, self._fixed, strict=True))
+        for kind, held in self._kinds.items():
+            texts = [text for tool in self._tools for text in self._texts_of(tool, kind)]
+            vectors.update(zip(texts, held.as_array(), strict=True))
+        return vectors
 
     def similarities(self, views: Vectors, candidates: Positions) -> Similarities:
         zero = (views @ self._unrelated)[:, None]
@@ -129,22 +143,20 @@ class VectorIndex:
         def similarity(vectors: Vectors) -> Vectors:
             return np.asarray((views @ vectors.T - zero) * stretch)
 
-        def nearest_of(extras: _Extras) -> Vectors:
+        def nearest_of(texts: TextVectors) -> Vectors:
             nearest = np.zeros((len(views), len(candidates)), dtype=np.float32)
-            owners = extras.sizes[candidates].nonzero()[0] if extras.total else ()
+            owners = texts.sizes[candidates].nonzero()[0] if len(texts) else ()
             if len(owners):
-                sizes = extras.sizes[candidates[owners]]
-                rows = ranges(extras.starts[candidates[owners]], sizes)
-                each = similarity(self._vectors[rows])
+                sizes = texts.sizes[candidates[owners]]
+                each = similarity(texts[ranges(texts.starts[candidates[owners]], sizes)])
                 nearest[:, owners] = np.maximum.reduceat(each, sizes.cumsum() - sizes, axis=1)
             return nearest
 
-        rows = np.concatenate([candidates, self._anchor_rows])
-        vectors = self._vectors.take(rows, axis=0)
+        vectors = np.concatenate([self._texts[candidates], self._anchors])
         to_rows = similarity(vectors)
         example_counts = self._examples.sizes[candidates]
         mean_example = np.zeros((len(views), len(candidates)), dtype=np.float32)
-        if self._examples.total:
+        if len(self._examples):
             taught = example_counts.nonzero()[0]
             means = self._example_means[self._taught.searchsorted(candidates[taught])]
             mean_example[:, taught] = similarity(means)
@@ -159,45 +171,70 @@ class VectorIndex:
             background=to_rows[:, -1],
         )
 
-    def _add_texts(self, texts_by_tool: Sequence[Sequence[str]]) -> "_Extras":
-        """Give rows to those of each tool's further texts that the encoder can read."""
-        first_row = len(self._texts)
-        sizes = np.zeros(len(texts_by_tool), dtype=np.int64)
-        for position, texts in enumerate(texts_by_tool):
-            if texts:
-                readable = [text for text in texts if reads(self.encoder, text)]
-                sizes[position] = len(readable)
-                self._texts += readable
-        return _Extras(first_row + sizes.cumsum() - sizes, sizes, len(self._texts) - first_row)
+    def _load_or_build(self, previous: "VectorIndex | None") -> dict[str, TextVectors]:
+        """The vectors of each kind of text."""
+        cached = self._tools.cached
+        if cached is None or not has_known_languages(self.encoder):
+            return self._build(previous)
+        # If a model was changed under its name and its stored vectors deleted, these differ.
+        part = f"vectors {encoder_key(self.encoder)} {zlib.crc32(self._fixed.tobytes())}"
+        stored = cached.load(part)
+        if stored is not None:
+            return {kind: TextVectors.from_arrays(stored, kind) for kind in _KINDS}
+        kinds = self._build(previous)
+        arrays: dict[str, NDArray[Any]] = {}
+        for kind, vectors in kinds.items():
+            arrays.update(vectors.to_arrays(kind))
+        cached.save(part, arrays)
+        return kinds
 
-    def _embed(self, store: VectorStore | None, previous: "VectorIndex | None") -> Vectors:
-        known: dict[str, Vectors] = {}
+    def _build(self, previous: "VectorIndex | None") -> dict[str, TextVectors]:
         if previous:
-            known = previous.vectors_by_text()
-        missing = [text for text in self._texts if text not in known]
-        known.update(embed_stored(self.encoder, missing, store))
+            origins = self._tools.origins
+            earlier = previous._kinds
+        else:
+            origins = np.full(len(self._tools), ABSENT)
+            earlier = dict.fromkeys(_KINDS, TextVectors.empty(self._fixed.shape[1]))
+        changed = [self._tools[position] for position in np.flatnonzero(origins == ABSENT).tolist()]
+        kinds = {}
+        for kind in _KINDS:
+            texts = [self._texts_of(tool, kind) for tool in changed]
+            kinds[kind] = earlier[kind].updated(origins, texts, self._embed_like_fixed)
+        return kinds
+
+    def _texts_of(self, indexed: IndexedTool, kind: str) -> list[str]:
+        if kind == "text":
+            return [tool_text(indexed.tool)]
+        if kind == "example":
+            return [text for text in indexed.examples if reads(self.encoder, text)]
+        boundary = indexed.boundary
+        if boundary and reads(self.encoder, boundary):
+            return [boundary]
+        return []
+
+    def _embed(self, texts: Sequence[str]) -> Vectors:
+        by_text = embed_stored(self.encoder, texts, self._store)
         try:
-            return np.array([known[text] for text in self._texts])
+            return np.array([by_text[text] for text in texts])
         except ValueError as error:
             raise _resized(self.encoder) from error
 
+    def _embed_like_fixed(self, texts: Sequence[str]) -> Vectors:
+        if not texts:
+            return self._fixed[:0]
+        vectors = self._embed(texts)
+        if vectors.shape[1] != self._fixed.shape[1]:
+            raise _resized(self.encoder)
+        return vectors
+
     def _mean_of_examples(self) -> Vectors:
         """A unit vector for each tool that has examples."""
-        means = np.zeros((len(self._taught), self._vectors.shape[1]), dtype=np.float32)
-        for row, position in enumerate(self._taught):
-            start = self._examples.starts[position]
-            total = self._vectors[start : start + self._examples.sizes[position]].sum(axis=0)
-            means[row] = total / max(float(np.linalg.norm(total)), 1e-9)
-        return means
+        starts = self._examples.starts[self._taught]
+        return _unit(np.add.reduceat(self._examples.as_array(), starts))
 
 
-@dataclass(frozen=True)
-class _Extras:
-    """Where each tool's further texts of one kind are: its first row, and how many."""
-
-    starts: Positions
-    sizes: Positions
-    total: int
+def _unit(vectors: Vectors) -> Vectors:
+    return np.asarray(vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[:, None])
 
 
 def reads(encoder: Encoder, text: str) -> bool:
