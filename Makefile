@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Catalogs whose text the speed benchmark recombines. The default is the training corpus.
 SOURCES ?=
+# Such as --quick, which takes a few minutes.
+BENCH_FLAGS ?=
 
 .PHONY: demo test lint bench
 
@@ -19,8 +21,7 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/pip install -q -e ".[bench]"
-	$(BIN)/python -m eval.speed.library $(SOURCES)
-	$(BIN)/python -m eval.speed.server
+	$(BIN)/python -m eval.speed $(SOURCES) $(BENCH_FLAGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

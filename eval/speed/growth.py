@@ -1,12 +1,11 @@
 """Show how time and peak memory grow with the input, as one Markdown table.
 
-python -m eval.speed.growth [--scale 0.1]
+    python -m eval.speed.growth [--scale 0.1] [--only JOB ...]
 
-Each cell is measured in a process of its own. The encoder is a stand-in that sums random word vectors, since
-embedding costs the same for each tool and would hide everything else. Memory is read from Linux's /proc.
+Each cell is measured in a process of its own. The encoder is a stand-in, since embedding costs the
+same for each tool and would hide everything else. Memory is read from Linux's /proc.
 """
 
-import argparse
 import ctypes
 import gc
 import json
@@ -15,52 +14,41 @@ import random
 import re
 import tempfile
 import time
-import zlib
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 
-import numpy as np
 import yaml
+from eval.speed.load import ROOT, argument_parser, memory_of
+from eval.speed.proxy_apis import Chat
+from eval.speed.report import row, table
+from eval.speed.stand_ins import WordSums
 
 from toolsift import Catalog, Router
 from toolsift.eval import Case, Suite, evaluate, lint
 from toolsift.eval._lookalikes import Lookalikes
 
-REAL = list(Catalog.load(Path(__file__).parents[2] / "catalog" / "workplace.jsonl"))
+REAL = list(Catalog.load(ROOT / "catalog" / "workplace.jsonl"))
 WORDS = sorted({word for tool in REAL for word in re.findall(r"[a-z]{4,}", tool.description)})
-STEPS = (1, 4, 16)
-FAMILY = 4
-
-
-class WordSums:
-    name = "word-sums"
-    table = np.random.default_rng(0).standard_normal((4096, 384), dtype=np.float32)
-
-    def encode(self, texts):
-        return [
-            self.table[[zlib.crc32(word) % 4096 for word in text.encode().split()]].sum(axis=0)
-            for text in texts
-        ]
+MULTIPLES = (1, 4, 16)
+FAMILY_SIZE = 4
+CALLS_IN_A_RUN = 10
 
 
 def tools(count):
-    """Distinct tools with real schemas, in families of look-alikes that share most of their words."""
-    rng = random.Random(0)
+    """Distinct tools with real schemas, in families of look-alikes that share most words."""
+    generator = random.Random(0)
     for number in range(count):
-        if number % FAMILY == 0:
-            subject = rng.sample(WORDS, 9)
-        own = rng.sample(WORDS, 3)
+        if number % FAMILY_SIZE == 0:
+            subject = generator.sample(WORDS, 9)
+        own = generator.sample(WORDS, 3)
         yield {
             "name": f"{own[0]}_{subject[0]}_{number}",
             "description": f"Use it for the {' '.join(subject)} and {' '.join(own)}.",
-            "parameters": json.loads(json.dumps(rng.choice(REAL).parameters)),
+            "parameters": json.loads(json.dumps(generator.choice(REAL).parameters)),
         }
-
-
-def saved(folder, name, text):
-    (path := Path(folder, name)).write_text(text, encoding="utf-8")
-    return lambda: Catalog.load(path)
 
 
 def router_of(count):
@@ -68,39 +56,35 @@ def router_of(count):
     return Router(tools(count), encoder=encoder, multilingual_encoder=encoder, cache=False)
 
 
+def loading(path, text):
+    path.write_text(text, encoding="utf-8")
+    return lambda: Catalog.load(path)
+
+
 def json_lines(count, folder):
-    return saved(folder, "tools.jsonl", "\n".join(map(json.dumps, tools(count))))
+    return loading(folder / "tools.jsonl", "\n".join(map(json.dumps, tools(count))))
 
 
 def yaml_file(count, folder):
-    return saved(
-        folder,
-        "tools.yaml",
-        "".join(yaml.dump([tool], Dumper=yaml.CSafeDumper) for tool in tools(count)),
-    )
+    entries = [yaml.dump([tool], Dumper=yaml.CSafeDumper) for tool in tools(count)]
+    return loading(folder / "tools.yaml", "".join(entries))
 
 
 def openapi(count, folder):
-    """Each body refers to three other models, and so on in circles: only the size limit ends its expansion."""
-    rng, models, paths = random.Random(0), {}, {}
+    """Each body refers to three other models, in circles, so only the size limit ends it."""
+    generator = random.Random(0)
+    models = {}
+    paths = {}
     for number, tool in enumerate(tools(count)):
-        links = {
-            f"link{at}": {"$ref": f"#/components/schemas/M{rng.randrange(count)}"}
-            for at in range(3)
-        }
-        models[f"M{number}"] = {
-            "type": "object",
-            "properties": tool["parameters"].get("properties", {}) | links,
-        }
-        body = {
-            "content": {"application/json": {"schema": {"$ref": f"#/components/schemas/M{number}"}}}
-        }
+        properties = dict(tool["parameters"].get("properties", {}))
+        for link in ("link0", "link1", "link2"):
+            properties[link] = {"$ref": f"#/components/schemas/M{generator.randrange(count)}"}
+        models[f"M{number}"] = {"type": "object", "properties": properties}
+        schema = {"$ref": f"#/components/schemas/M{number}"}
+        body = {"content": {"application/json": {"schema": schema}}}
         paths[f"/{tool['name']}"] = {"post": {"summary": tool["description"], "requestBody": body}}
-    return saved(
-        folder,
-        "api.json",
-        json.dumps({"openapi": "3.1.0", "paths": paths, "components": {"schemas": models}}),
-    )
+    document = {"openapi": "3.1.0", "paths": paths, "components": {"schemas": models}}
+    return loading(folder / "api.json", json.dumps(document))
 
 
 def grouping(count, folder):
@@ -113,67 +97,113 @@ def linting(count, folder):
     return lambda: lint(router)
 
 
-def evaluation(size, count):
-    router, rng = router_of(size), random.Random(0)
-    cases = tuple(
-        Case(
-            id=str(number),
-            request=" ".join(rng.sample(tool.description.split(), 8)),
-            needs=((tool.name,),),
-        )
-        for number, tool in enumerate(rng.choices(list(router.catalog), k=count))
-    )
+def evaluation(tool_count, case_count):
+    router = router_of(tool_count)
     router.warm()
-    return lambda: evaluate(
-        router, Suite(name="growth", catalog=router.catalog, cases=cases)
-    ).to_dict()
+    generator = random.Random(0)
+    cases = []
+    for number, tool in enumerate(generator.choices(list(router.catalog), k=case_count)):
+        request = " ".join(generator.sample(tool.description.split(), 8))
+        cases.append(Case(id=str(number), request=request, needs=((tool.name,),)))
+    suite = Suite(name="growth", catalog=router.catalog, cases=tuple(cases))
+    return lambda: evaluate(router, suite).to_dict()
 
 
+def some_lookups(tool_count, asked_count):
+    """A tool's lookups are worked out when it first leads a ranking."""
+    lookups = router_of(tool_count)._snapshot.lookups
+    return lambda: [lookups.of(position) for position in range(min(asked_count, tool_count))]
+
+
+def learning_runs(count, folder):
+    router = router_of(1_000)
+    router.warm()
+    generator = random.Random(0)
+    chat = Chat()
+    runs = []
+    for _ in range(count):
+        messages = [chat.user_turn(" ".join(generator.sample(WORDS, 8)))]
+        for step, name in enumerate(generator.sample(router.catalog.names, CALLS_IN_A_RUN)):
+            messages += chat.step(f"call_{step}", name, "ok")
+        runs.append({"messages": messages})
+
+    def learn():
+        router.learn(runs)
+        # The counts wait for the first selection.
+        router.select("send an email")
+
+    return learn
+
+
+@dataclass(frozen=True)
+class Job:
+    """`prepare` takes a count of units and a folder, and gives the function that is measured."""
+
+    unit: str
+    smallest: int
+    prepare: Callable
+
+
+AGENT_JOBS = {
+    "Lookups of 500 tools": Job("tools", 2_000, lambda count, _: some_lookups(count, 500)),
+    "Lookups, among 8,000 tools": Job("tools", 500, lambda count, _: some_lookups(8_000, count)),
+    "Learning from runs, 1,000 tools": Job("runs", 500, learning_runs),
+}
 JOBS = {
-    "Loading JSON Lines": ("tools", 6_250, json_lines),
-    "Loading YAML": ("tools", 1_000, yaml_file),
-    "OpenAPI expansion": ("operations", 200, openapi),
-    "Look-alike grouping": ("tools", 5_000, grouping),
-    "Lint": ("tools", 2_500, linting),
-    "Eval, 1,000 tools": ("cases", 250, lambda count, folder: evaluation(1_000, count)),
-    "Eval, 250 cases": ("tools", 2_000, lambda count, folder: evaluation(count, 250)),
+    "Loading JSON Lines": Job("tools", 6_250, json_lines),
+    "Loading YAML": Job("tools", 1_000, yaml_file),
+    "OpenAPI expansion": Job("operations", 200, openapi),
+    "Look-alike grouping": Job("tools", 5_000, grouping),
+    "Lint": Job("tools", 2_500, linting),
+    "Eval, 1,000 tools": Job("cases", 250, lambda count, _: evaluation(1_000, count)),
+    "Eval, 250 cases": Job("tools", 2_000, lambda count, _: evaluation(count, 250)),
+    **AGENT_JOBS,
 }
 
 
-def megabytes(field):
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
-def measure(job, count):
-    """CPU seconds, and the most memory held beyond what preparing the input left in use."""
+def measure(name, count):
+    """CPU seconds, and the most megabytes held beyond what preparing the input left in use."""
+    prepare = JOBS[name].prepare
     with tempfile.TemporaryDirectory() as folder:
-        JOBS[job][2](20, folder)()  # Imports are not growth.
-        run = JOBS[job][2](count, folder)
+        # A small run first, since imports are not growth.
+        prepare(20, Path(folder))()
+        run = prepare(count, Path(folder))
         gc.collect()
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak.
-        before, started = megabytes("VmRSS"), time.process_time()
+        held = memory_of("self", "VmRSS")
+        started = time.process_time()
         run()
-        return time.process_time() - started, megabytes("VmHWM") - before
+        return time.process_time() - started, memory_of("self", "VmHWM") - held
+
+
+def cells(figures, digits):
+    """The figures, and how many times the first the last is."""
+    listed = " / ".join(f"{figure:.{digits}f}" for figure in figures)
+    if figures[0] <= 0:
+        return listed, ""
+    return listed, f"x{figures[-1] / figures[0]:.1f}"
+
+
+def report(scale=1.0, jobs=JOBS):
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    table("Job", f"Input (x{MULTIPLES[-1]})", "CPU seconds", "Growth", "Peak MB", "Growth")
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for name in jobs:
+            job = JOBS[name]
+            sizes = [round(job.smallest * scale) * multiple for multiple in MULTIPLES]
+            results = [pool.submit(measure, name, size).result() for size in sizes]
+            times, peaks = zip(*results, strict=True)
+            listed = " / ".join(f"{size:,}" for size in sizes)
+            row(name, f"{listed} {job.unit}", *cells(times, 2), *cells(peaks, 1))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser = argument_parser(__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every size")
-    scale = parser.parse_args().scale
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    print(
-        f"| Job | Input (x{STEPS[-1]}) | CPU seconds | Growth | Peak MB | Growth |\n|---|---|---|---|---|---|"
-    )
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for job, (unit, smallest, _) in JOBS.items():
-            sizes = [round(smallest * scale) * step for step in STEPS]
-            cells = [job, f"{' / '.join(f'{size:,}' for size in sizes)} {unit}"]
-            results = pool.map(measure, [job] * len(sizes), sizes)
-            for figures, digits in zip(zip(*results, strict=True), (2, 1), strict=True):
-                cells.append(" / ".join(f"{figure:.{digits}f}" for figure in figures))
-                cells.append(f"x{figures[-1] / figures[0]:.1f}" if figures[0] > 0 else "")
-            print(f"| {' | '.join(cells)} |", flush=True)
+    parser.add_argument("--only", nargs="+", choices=JOBS, default=list(JOBS), metavar="JOB")
+    options = parser.parse_args()
+    report(options.scale, options.only)
 
 
 if __name__ == "__main__":

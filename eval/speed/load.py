@@ -119,3 +119,9 @@ def percentile(seconds, share):
     """In milliseconds."""
     rank = min(len(seconds) - 1, int(share * len(seconds)))
     return 1000 * sorted(seconds)[rank]
+
+
+def memory_of(process_id, field):
+    """Megabytes from Linux's /proc: "VmRSS" is what a process holds now, and "VmHWM" its peak."""
+    status = Path(f"/proc/{process_id}/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024

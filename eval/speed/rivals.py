@@ -1,18 +1,25 @@
-"""The rivals, as their own docs use them. Each is built from (name, description, parameters) and returns a search.
+"""The rivals, as their own docs use them. Each sees the last message of a conversation.
 
-Run as a script, it is the baseline's cold start: python -m eval.speed.rivals INDEX_FILE REQUEST
+Run as a script, it is the baseline's start: python -m eval.speed.rivals INDEX_FILE REQUEST
 """
 
 import asyncio
 import sys
 
+import faiss
+import numpy as np
+
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-EMBEDDED = 1000  # Beyond this the baseline's vectors repeat. A flat search takes the same time whatever they hold.
+# Beyond this the baseline's vectors repeat. A flat search takes the same time whatever they hold.
+EMBEDDED = 100
+DEPTH = 10
 
 
 def last_message(request):
-    return request if isinstance(request, str) else request[-1]["content"]
+    if isinstance(request, str):
+        return request
+    return request[-1]["content"]
 
 
 class Baseline:
@@ -21,52 +28,57 @@ class Baseline:
     def __init__(self, name):
         from sentence_transformers import SentenceTransformer
 
-        self.model, self.index, self._vectors = SentenceTransformer(name, device="cpu"), None, {}
+        self.model = SentenceTransformer(name, device="cpu")
+        self.index = None
 
     def encode(self, texts):
         return self.model.encode(texts, normalize_embeddings=True, show_progress_bar=False)
 
     def hold(self, tools):
-        import faiss
-        import numpy as np
+        texts = [f"{tool.original_name}: {tool.description}" for tool in tools[:EMBEDDED]]
+        vectors = self.encode(texts)
+        self.index = faiss.IndexFlatIP(vectors.shape[1])
+        self.index.add(np.resize(vectors, (len(tools), self.index.d)))
 
-        texts = tuple(f"{tool.original_name}: {tool.description}" for tool in tools[:EMBEDDED])
-        if texts not in self._vectors:
-            self._vectors[texts] = self.encode(list(texts))
-        self.index = faiss.IndexFlatIP(self._vectors[texts].shape[1])
-        self.index.add(np.resize(self._vectors[texts], (len(tools), self.index.d)))
-
-    def __call__(self, request):
+    def search(self, request):
         return self.search_many([request])
 
     def search_many(self, requests):
-        return self.index.search(self.encode([last_message(request) for request in requests]), 10)
+        texts = [last_message(request) for request in requests]
+        return self.index.search(self.encode(texts), DEPTH)
 
 
 def ratel(tools, method):
+    """A search with ratel-ai, by "bm25" or "hybrid"."""
     from huggingface_hub import snapshot_download
     from ratel_ai import ExecutableTool, ToolCatalog
 
-    files = ["config.json", "tokenizer.json", "model.safetensors", "1_Pooling/config.json"]
-    model = (
-        {"local": snapshot_download(ENGLISH, allow_patterns=files)} if method == "hybrid" else None
-    )
-    catalog, loop = ToolCatalog(method=method, embedding=model), asyncio.new_event_loop()
-    given = [
-        ExecutableTool(
-            str(at), tool.original_name, tool.description, dict(tool.parameters), execute=print
-        )
-        for at, tool in enumerate(tools)
-    ]
+    embedding = None
+    if method == "hybrid":
+        files = ["config.json", "tokenizer.json", "model.safetensors", "1_Pooling/config.json"]
+        embedding = {"local": snapshot_download(ENGLISH, allow_patterns=files)}
+    catalog = ToolCatalog(method=method, embedding=embedding)
+    given = []
+    for position, tool in enumerate(tools):
+        fields = (str(position), tool.original_name, tool.description, dict(tool.parameters))
+        given.append(ExecutableTool(*fields, execute=print))
+    loop = asyncio.new_event_loop()
     loop.run_until_complete(catalog.register(given))
-    if method == "bm25":
-        return lambda request: catalog.search(last_message(request), 10)
-    return lambda request: loop.run_until_complete(catalog.search_async(last_message(request), 10))
+
+    def search(request):
+        if method == "bm25":
+            return catalog.search(last_message(request), DEPTH)
+        return loop.run_until_complete(catalog.search_async(last_message(request), DEPTH))
+
+    return search
+
+
+def main():
+    index_file, request = sys.argv[1:]
+    baseline = Baseline(ENGLISH if request.isascii() else MULTILINGUAL)
+    baseline.index = faiss.read_index(index_file)
+    print(baseline.search(request))
 
 
 if __name__ == "__main__":
-    import faiss
-
-    baseline = Baseline(ENGLISH if sys.argv[2].isascii() else MULTILINGUAL)
-    baseline.index = faiss.read_index(sys.argv[1])
-    print(baseline(sys.argv[2]))
+    main()

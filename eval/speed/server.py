@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -24,11 +24,12 @@ from eval.speed.load import (
     COMMAND,
     Connection,
     argument_parser,
-    read_message,
     requests,
     server,
     tools,
 )
+from eval.speed.proxy_apis import APIS, body_of, instant_model
+from eval.speed.report import note, row, table
 from mcp import Client, StdioServerParameters
 
 from toolsift import Router
@@ -42,8 +43,8 @@ LIBRARY_THREADED = f"library, {THREADS} threads"
 SELECT = "/v1/select"
 SELECT_TOGETHER = f"/v1/select, {CLIENTS} clients"
 LIBRARY_ON_PROXIED = "library, the proxied tools"
-MODEL = "model, direct"
-MODEL_PROXIED = "model, through the proxy"
+DIRECT = "{}, direct"
+PROXIED = "{}, through the proxy"
 
 # It answers at once and without the SDK, so that only the gateway's time is measured.
 MCP_SERVER = """
@@ -61,14 +62,6 @@ for message in map(json.loads, sys.stdin):
             answer = {"result": results[message["method"]]}
         print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **answer}), flush=True)
 """
-
-
-async def instant_model(reader, writer):
-    reply = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}"
-    with suppress(asyncio.IncompleteReadError, asyncio.CancelledError):
-        while await read_message(reader):
-            writer.write(reply)
-    writer.close()
 
 
 def write_files(folder, count):
@@ -109,12 +102,9 @@ async def select_together(connections, batch):
     await asyncio.gather(*(select(connection, shared) for connection in connections))
 
 
-async def chat(connection, tools_json, batch, *, proxied):
+async def ask_model(connection, api, tools_json, batch, *, proxied):
     for text in batch:
-        # The tools are written once, as that is the client's time and not the proxy's.
-        messages = json.dumps([{"role": "user", "content": text}])
-        body = f'{{"messages": {messages}, "tools": {tools_json}}}'
-        head = await post(connection, "/v1/chat/completions", body.encode())
+        head = await post(connection, api.path, body_of(api, [api.user_turn(text)], tools_json))
         if proxied:
             assert "x-toolsift: trimmed" in head, head
 
@@ -131,12 +121,12 @@ async def call(client, name, arguments, batch):
         assert not result.is_error, result
 
 
-async def open_paths(stack, folder, options):
+async def open_paths(stack, folder, tool_count, proxied_count):
     """Start everything. Gives, for each path, a function that sends a batch of texts along it."""
     enter = stack.enter_async_context
-    behind = write_files(folder, options.tools)
+    behind = write_files(folder, tool_count)
     router = Router(folder / "tools.json")
-    sent = [{"type": "function", "function": each} for each in tools(options.proxy_tools)]
+    sent = tools(proxied_count)
     pool = stack.enter_context(ThreadPoolExecutor(THREADS))
 
     model_server = await enter(await asyncio.start_server(instant_model, "127.0.0.1"))
@@ -159,36 +149,61 @@ async def open_paths(stack, folder, options):
         while (await client.call_tool("call_tool", {"name": "ping"})).is_error:
             await asyncio.sleep(0.5)
 
-    return {
+    paths = {
         LIBRARY: partial(library, router, map),
         LIBRARY_THREADED: partial(library, router, pool.map),
         SELECT: partial(select, connections[0]),
         SELECT_TOGETHER: partial(select_together, connections),
         LIBRARY_ON_PROXIED: partial(library, Router(sent), map),
-        MODEL: partial(chat, model, json.dumps(sent), proxied=False),
-        MODEL_PROXIED: partial(chat, connections[0], json.dumps(sent), proxied=True),
         "gateway search, stdio": partial(search, over_stdio),
         "gateway search, HTTP": partial(search, over_http),
         "MCP call, direct": partial(call, direct, "ping", {}),
         "MCP call, through the gateway": partial(call, over_stdio, "call_tool", {"name": "ping"}),
     }
+    for api in APIS:
+        tools_json = json.dumps(api.tools(sent))
+        paths[DIRECT.format(api.label)] = partial(ask_model, model, api, tools_json, proxied=False)
+        paths[PROXIED.format(api.label)] = partial(
+            ask_model, connections[0], api, tools_json, proxied=True
+        )
+    return paths
 
 
-async def measure(folder, options):
+async def measure(folder, tool_count, proxied_count, requests_in_a_round, rounds):
     """Each path's milliseconds a request."""
     texts = requests()
     async with AsyncExitStack() as stack:
-        paths = await open_paths(stack, folder, options)
+        paths = await open_paths(stack, folder, tool_count, proxied_count)
         for send in paths.values():
             await send(list(islice(texts, WARM_UP_REQUESTS)))
-        rounds = {name: [] for name in paths}
-        for _ in range(options.rounds):
+        times = {name: [] for name in paths}
+        for _ in range(rounds):
             for name, send in paths.items():
-                batch = list(islice(texts, options.requests))
+                batch = list(islice(texts, requests_in_a_round))
                 started = time.perf_counter()
                 await send(batch)
-                rounds[name].append(1000 * (time.perf_counter() - started) / len(batch))
-    return {name: statistics.median(times) for name, times in rounds.items()}
+                times[name].append(1000 * (time.perf_counter() - started) / len(batch))
+    return {name: statistics.median(taken) for name, taken in times.items()}
+
+
+def report(tool_count=1000, proxied_count=500, requests_in_a_round=200, rounds=5):
+    """Print the figures, and say whether they meet the targets."""
+    with tempfile.TemporaryDirectory() as folder:
+        work = measure(Path(folder), tool_count, proxied_count, requests_in_a_round, rounds)
+        times = uvloop.run(work)
+
+    table(
+        f"{tool_count:,} tools, or {proxied_count:,} proxied", "ms a request", "Requests a second"
+    )
+    for name, each in times.items():
+        row(name, f"{each:.2f}", f"{1000 / each:,.0f}")
+    best_library = min(times[LIBRARY], times[LIBRARY_THREADED])
+    share = best_library / min(times[SELECT], times[SELECT_TOGETHER])
+    added = max(times[PROXIED.format(api.label)] - times[DIRECT.format(api.label)] for api in APIS)
+    selections = added / times[LIBRARY_ON_PROXIED]
+    note(f"/v1/select has {share:.0%} of the library's best throughput. The target is 70%.")
+    note(f"The proxy adds up to {added:.2f} ms, or {selections:.2f} selections. The limit is 3.")
+    return share >= 0.7 and selections <= 3
 
 
 def main():
@@ -198,20 +213,9 @@ def main():
     parser.add_argument("--requests", type=int, default=200, help="for each path, in each round")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        times = uvloop.run(measure(Path(folder), options))
-
-    print(f"| {options.tools:,} tools | ms a request | Requests a second |\n|---|---|---|")
-    for name, each in times.items():
-        print(f"| {name} | {each:.2f} | {1000 / each:,.0f} |")
-    best_library = min(times[LIBRARY], times[LIBRARY_THREADED])
-    share = best_library / min(times[SELECT], times[SELECT_TOGETHER])
-    added = times[MODEL_PROXIED] - times[MODEL]
-    selections = added / times[LIBRARY_ON_PROXIED]
-    print(f"\n/v1/select has {share:.0%} of the library's best throughput. The target is 70%.")
-    print(f"The proxy adds {added:.2f} ms, or {selections:.2f} selections. The limit is 3.")
-    return share < 0.7 or selections > 3
+    if not report(options.tools, options.proxy_tools, options.requests, options.rounds):
+        sys.exit(1)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
