@@ -15,8 +15,10 @@ from eval.speed.rivals import ENGLISH, MULTILINGUAL, Baseline, ratel
 from eval.speed.stand_ins import WordSums
 
 from toolsift import OnnxEncoder, Router
+from toolsift.messages import Message
 from toolsift.ranking import _nearest
 from toolsift.ranking._tool_text import tool_text
+from toolsift.toolset import ToolAccess, directory
 
 USUAL_SIZE = 1_000
 # Beyond this, ratel-ai takes minutes to embed the catalog.
@@ -149,7 +151,7 @@ def indexing(plan):
         for position in range(len(tools)):
             router._snapshot.lookups.of(position)
         [request] = plan.requests.take("One sentence", 1)
-        Trimmer
+        directory(ToolAccess(router, {}), [Message("user", request)])
 
     ours = len(tools) / seconds(index)
     texts = [tool_text(tool) for tool in tools]

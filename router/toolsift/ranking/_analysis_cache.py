@@ -26,6 +26,7 @@ Arrays = Mapping[str, NDArray[Any]]
 CACHED_FROM = 1_000
 # With the default encoders, a tool takes about 2 KB.
 MAX_BYTES = 2**30
+_SUFFIX = ".arrays"
 _PACKAGE = Path(__file__).parents[1]
 # Later versions write equal values differently, by which of their objects are shared.
 _MARSHAL_VERSION = 2
@@ -53,11 +54,11 @@ class CachedAnalysis:
     def save(self, part: str, arrays: Arrays) -> None:
         if sum(array.nbytes for array in arrays.values()) < MAX_BYTES:
             write_cached(self._path(part), safetensors.numpy.save(dict(arrays)))
-            prune(self.folder, MAX_BYTES)
+            prune(self.folder, f"*{_SUFFIX}", MAX_BYTES)
 
     def _path(self, part: str) -> Path:
         name = hashlib.sha256(f"{self.key}\0{part}".encode(errors="replace")).hexdigest()
-        return self.folder / name[:32]
+        return self.folder / f"{name[:32]}{_SUFFIX}"
 
 
 def cached_analysis(cache: Path, catalog: Catalog, encoder: Encoder) -> CachedAnalysis | None:
