@@ -72,8 +72,8 @@ class Requests:
         split = len(sentences) * 3 // 5
         long_ones = [each for each in sentences[split:] if len(each.split()) >= LONG_SENTENCE_WORDS]
         talks = _held_out("followup", english=True) + _held_out("switch", english=True)
-        last_turns = {talk[-1]["content"]: talk for talk in talks}
-        talks = list(last_turns.values())
+        last_turns = {talk[-1].text: talk for talk in talks if talk[-1].is_user_turn}
+        talks = [_as_chat(talk) for talk in last_turns.values()]
         self._earlier_talks = talks[:EARLIER_EXCHANGES]
         self._decks = {
             "One sentence": iter(sentences[:split]),
@@ -91,10 +91,10 @@ class Requests:
         return requests
 
     def _conversation(self, talk):
-        """The talk, after about 50 turns of plain text."""
+        """The talk, after about 50 earlier user turns."""
         messages = []
         for earlier in self._random.sample(self._earlier_talks, EARLIER_EXCHANGES):
-            messages += [message for message in earlier if "tool" not in str(message)]
+            messages += [*earlier, {"role": "assistant", "content": "Done."}]
         return messages + talk
 
     def _long_texts(self):
@@ -119,6 +119,11 @@ def _held_out(kind, *, english):
             if case.kind == kind and catalog.english == english and text.isascii() == english:
                 requests[text] = case.request
     return random.Random(0).sample(list(requests.values()), len(requests))
+
+
+def _as_chat(messages):
+    """What was said, in the form of Chat Completions."""
+    return [{"role": each.role, "content": each.text} for each in messages if each.text]
 
 
 def _tools_of(catalogs):
