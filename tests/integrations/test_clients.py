@@ -2,9 +2,11 @@ import asyncio
 
 import anthropic
 import openai
+import pydantic
 import pytest
-from tests.provider import Reply, call, tool_names
-from tests.topics import ask, definitions
+from tests.clients import connect
+from tests.provider import Reply, call, results, tool_names
+from tests.topics import TOPICS, ask, definitions
 
 from toolsift import CatalogError, RequestError, Router
 from toolsift.agent import ToolError
@@ -166,3 +168,52 @@ def test_deferred_tools_never_change_and_are_loaded_by_reference(provider, claud
     assert len(first["tools"]) == 50
     assert tool_names(first)[:2] == ["search_tools", "get_weather"]
     assert len(tool_names(first)) <= 11
+
+
+def test_a_thread_takes_its_tools_once_and_so_gets_them_all(provider, claude):
+    provider.script("Cold.")
+    messages = wrap(claude, k=2).beta.messages
+    thread = messages.thread(model="m", max_tokens=9, tools=definitions("anthropic"))
+    thread.send([ask("weather")])
+    assert len(provider.requests[0]["tools"]) == 50
+
+
+def test_parse_and_a_client_with_middleware_recover_too(provider, claude):
+    class Forecast(pydantic.BaseModel):
+        degrees: int
+
+    def middleware(request, call_next):
+        seen.append(request)
+        return call_next(request)
+
+    seen = []
+    provider.script(*[Reply(calls=[call("search_tools", query="violin")]), '{"degrees": 3}'] * 2)
+    parsed = wrap(provider.client(), k=2).responses.parse(
+        model="m", input="Look up the weather", tools=definitions("responses"), text_format=Forecast
+    )
+    assert parsed.output_parsed == Forecast(degrees=3)
+    reply = wrap(claude.with_options(middleware=[middleware]), k=2).messages.create(
+        model="m", max_tokens=9, messages=iter([ask("weather")]), tools=definitions("anthropic")
+    )
+    assert (reply.content[0].text, len(seen)) == ('{"degrees": 3}', 2)
+
+
+def test_gemini_runs_python_functions_that_a_search_found(provider):
+    def function_for(topic):
+        def look_up(text: str) -> str:
+            return f"The {topic}."
+
+        look_up.__name__ = f"get_{topic}"
+        look_up.__doc__ = f"Look up the {topic}."
+        return look_up
+
+    provider.script(
+        Reply(calls=[call("search_tools", query="violin")]),
+        Reply(calls=[call("get_violin", text="x")]),
+        "Found.",
+    )
+    functions = [function_for(topic) for topic in TOPICS]
+    with connect("gemini", provider.origin) as client:
+        chat = wrap(client, k=2).chats.create(model="m", config={"tools": functions})
+        assert chat.send_message("Look up the weather").text == "Found."
+    assert results(provider.requests[2]) == ["The violin."]

@@ -80,7 +80,12 @@ class _Call:
         options = dict(self.arguments.get("options", {}))
         body = self._plain({**self.arguments["body"], **(options.pop("extra_json", None) or {})})
         self.arguments |= {"body": body, "options": options}
-        return starter.begin(body, api, self._client.base_url.host)
+        recovery = starter.begin(body, api, self._client.base_url.host)
+        if recovery is not None and recovery.trimmed.skipped == "no-tools":
+            # Only the call ids of its history may have changed, and its reply is none of ours.
+            self.arguments["body"] = recovery.request
+            return None
+        return recovery
 
     def send(self, recovery: Recovery) -> Any:
         """Send the next round. What comes back, or is awaited, has an `http_response`."""

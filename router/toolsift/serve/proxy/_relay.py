@@ -15,6 +15,7 @@ from toolsift.serve.proxy._trimming import Outgoing
 from toolsift.serve.proxy._upstream import HeaderList, returned_headers
 from toolsift.toolset import Recovery, with_betas
 
+_JSON = "application/json"
 _NO_BODY = (204, 304)
 
 
@@ -51,7 +52,7 @@ class Relay:
                     is_over = True
                 elif not answer.ok:
                     is_over = await self._take_error(recovery, answer)
-                elif self._is_stream(answer):
+                elif self._is_stream(recovery, answer):
                     is_over = await self._take_stream(recovery, answer)
                 else:
                     is_over = await self._take_whole(recovery, answer)
@@ -75,12 +76,14 @@ class Relay:
             self._method, self._url, data=body or None, headers=headers, allow_redirects=False
         )
 
-    def _is_stream(self, answer: aiohttp.ClientResponse) -> bool:
-        # Some servers give a stream no type, or text/plain.
-        return answer.content_type != "application/json"
+    def _is_stream(self, recovery: Recovery, answer: aiohttp.ClientResponse) -> bool:
+        if answer.content_type in (_JSON, "text/event-stream"):
+            return answer.content_type != _JSON
+        # Some servers give no type, or text/plain.
+        return bool(recovery.request.get("stream"))
 
     async def _pass_on(self, answer: aiohttp.ClientResponse) -> None:
-        if answer.status not in _NO_BODY and not self._is_stream(answer):
+        if answer.status not in _NO_BODY and answer.content_type == _JSON:
             await self._write_whole(answer, await answer.read())
             return
         await self._write(answer, b"")
