@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 
 import httpx2
-from eval.accuracy.tokens import bill, padding
+from eval.accuracy.tokens import ROOT, bill, padding
 from tests.clients import connect, declare
 from tests.provider import Provider, Reply, call
 from tests.provider_replies import WRITERS
@@ -185,6 +185,7 @@ def replay(run, tools, target, send, provider, model, counts):
     billed = bill(map(billed_parts, provider.requests))
     whole = bill(whole_requests)
     counts.update(billed=billed, whole=whole, refused=len(provider.refused), runs=1)
+    counts["messages"] += bill(parts[1:] for parts in whole_requests)
     counts["runs over"] += billed > 1.05 * whole
 
 
@@ -245,7 +246,9 @@ def catalog_for(run, own, others, size):
 
 def read_runs(folder, count, join):
     """A sample of a folder's runs, each made of `join` recorded ones."""
-    tools = portable(Catalog.load(folder / "tools.jsonl"))
+    # The project's own runs, in eval/runs, are over the workplace catalog.
+    path = folder / "tools.jsonl"
+    tools = portable(Catalog.load(path if path.exists() else ROOT / "catalog" / "workplace.jsonl"))
     names = {tool["name"] for tool in tools}
     lines = (folder / "runs.jsonl").read_text(encoding="utf-8").splitlines()
     runs = [run for run in map(json.loads, lines) if tools_called(run) <= names]
@@ -270,6 +273,7 @@ def row(label, counts):
         share("steps searched", "steps"),
         share("new searched", "new"),
         share("billed", "whole"),
+        share("messages", "whole"),
         f"{counts['runs over']}/{counts['runs']}",
         counts["refused"],
     ]
@@ -298,9 +302,9 @@ def main():
     suites = {folder: read_runs(folder, options.runs, options.join) for folder in options.folders}
     print(
         "| Runs | API | Tools | Query | Steps | Reach | Reach, new tool | Search "
-        "| Search, new tool | Billed | Runs over 105% | Refused |"
+        "| Search, new tool | Billed | Messages alone | Runs over 105% | Refused |"
     )
-    print("|---" * 12 + "|")
+    print("|---" * 13 + "|")
     with ExitStack() as stack:
         provider = Provider()
         stack.callback(provider.close)

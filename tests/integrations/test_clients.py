@@ -174,7 +174,7 @@ def test_a_thread_takes_its_tools_once_and_so_gets_them_all(provider, claude):
     provider.script("Cold.")
     messages = wrap(claude, k=2).beta.messages
     thread = messages.thread(model="m", max_tokens=9, tools=definitions("anthropic"))
-    thread.send([ask("weather")])
+    thread.send(ask("weather"))
     assert len(provider.requests[0]["tools"]) == 50
 
 

@@ -104,6 +104,7 @@ class _Call:
         )
         options["headers"] = headers
         arguments = {**self.arguments, "body": recovery.request, "options": options}
+        arguments["cast_to"] = object  # Only the joined reply is parsed.
         return self._base.post(self._client, self._path, **arguments)
 
     def joined(self, **content: Any) -> Any:
