@@ -87,14 +87,15 @@ def command(
 
     if not (sources or functions or mcp_config):
         raise RequestError("Give some tools: a SOURCE, --functions FILE or --mcp-config FILE.")
-    if ((header or credential) and not openapi_url) or (trust and not mcp_config):
-        raise RequestError(
-            "--header and --credential need --openapi-url, and --trust needs --mcp-config."
-        )
+    if (header or credential) and not openapi_url:
+        raise RequestError("--header and --credential need --openapi-url.")
+    if trust and not mcp_config:
+        raise RequestError("--trust needs --mcp-config.")
     if not (base_url or os.environ.get("OPENAI_API_KEY")):
         raise RequestError(
             "Set OPENAI_API_KEY, or give the --base-url of a server that needs no key."
         )
+
     catalog = load_catalog(sources, report=report) if sources else Catalog()
     if openapi_url:
         http_api = OpenApi(openapi_url, headers=_secrets(header), credentials=_secrets(credential))
@@ -104,6 +105,7 @@ def command(
     file = ExampleFile(examples or shared.DEFAULT_EXAMPLES)
     if record:
         file.add([])  # A file that cannot be written is refused now, not after the first answer.
+
     with ExitStack() as stack:
         servers = None
         if mcp_config:
@@ -152,7 +154,9 @@ def _talk(agent: "Agent") -> None:
         except KeyboardInterrupt:
             warn("\nStopped.")
         except AgentError as error:
+            # The advice on resuming is for a program, and the chat goes on by itself.
             problem = str(error).partition(" Pass this error's")[0]
+            # A script has to see a failure in the exit status.
             if not sys.stdin.isatty():
                 raise AgentError(problem) from error
             warn(f"\nError: {problem}")
@@ -171,6 +175,7 @@ def _show(run: "Run") -> None:
         if isinstance(event, Text):
             print(visible(event.text), end="", flush=True)
         elif speaking:
+            # End the model's line before anything else is shown.
             print(flush=True)
         speaking = isinstance(event, Text)
         if isinstance(event, Selected) and (first or event.added):
@@ -209,12 +214,15 @@ def _approve(call: "Call") -> bool:
 
 
 def _read(prompt: str, *, interruptible: bool = False) -> str | None:
+    """The next line, or None at the end of input. `interruptible` lets Ctrl-C through."""
     try:
         if sys.stdin.isatty() and sys.stdout.isatty():
             return input(prompt).strip()
+        # `input` would write the prompt to stdout, among the model's words.
         print(prompt, end="", file=sys.stderr, flush=True)
         line = input().strip()
         if not sys.stdin.isatty():
+            # No terminal has echoed it.
             warn(line)
         return line
     except (EOFError, KeyboardInterrupt) as error:
