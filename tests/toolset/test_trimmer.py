@@ -265,3 +265,14 @@ def test_a_responses_stream_without_indexes_still_hides_its_search():
     ]
     assert recovery.feed(b"".join(map(write_event, events))) + recovery.end_stream() == b""
     assert "get_violin" in tool_names(recovery.request)
+
+
+def test_a_list_changes_twice_at_most_however_short_the_history():
+    topics = ["weather", "violin", "origami", "dinosaur", "mortgage", "dentist"]
+    lists = set()
+    for count, topic in enumerate(topics):
+        messages = [*conversation(topics[:count]), ask(topic)]
+        sent = begin({"messages": messages, "tools": definitions()}, k=1).request
+        lists.add(tuple(tool_names(sent)))
+    assert len(lists) <= 3
+    assert "get_dentist(" in sent["messages"][-1]["content"]

@@ -43,7 +43,8 @@ def growth_with_search(growth: Growth, catalog_size: int, *, may_fill: bool) -> 
     Args:
         may_fill: Whether the caller has left the list's length to us.
     """
-    growth = replace(growth, min_gain=_MIN_GAIN_WITH_SEARCH)
+    # Each change has the list itself billed again, even under a short history.
+    growth = replace(growth, min_gain=_MIN_GAIN_WITH_SEARCH, max_changes=_LISTS_IN_A_TASK - 1)
     if not may_fill:
         return growth
     fill_to = min(catalog_size // _CATALOG_TO_LIST, _LONGEST_FILL)

@@ -30,6 +30,7 @@ class Growth:
     Attributes:
         min_gain: The chance of a miss at which a change is worth the loss of the cached prefix.
         fill_to: Whenever the list is paid for anew, the likeliest tools fill it up to this many.
+        max_changes: A list that may freeze does so after this many, however short the history.
         is_frozen: The list froze in a part of the conversation that the provider holds.
     """
 
@@ -39,6 +40,7 @@ class Growth:
     min_gain: float = _MIN_GAIN
     fill_to: int = 0
     is_frozen: bool = False
+    max_changes: int | None = None
 
     def __post_init__(self) -> None:
         require_count("max_tools", self.max_tools)
@@ -79,6 +81,7 @@ class Replay:
         self._turns = 0
         self._turns_skipped = 0
         self._tokens = 0
+        self._changes = 0
         self._has_selected = False
         # What has come since the model last spoke.
         self._has_new_turn = False
@@ -135,7 +138,9 @@ class Replay:
             return
         self._tokens += message.estimated_tokens()
         if self._turns and message.role == "assistant":
-            self.frozen = message.signed or self._tokens >= self._growth.freeze_after
+            is_long = self._tokens >= self._growth.freeze_after
+            most = self._growth.max_changes
+            self.frozen = message.signed or is_long or (most is not None and self._changes >= most)
 
     def _read_call(self, call: ToolCall) -> None:
         catalog = self._access.catalog
@@ -237,6 +242,8 @@ class Replay:
         if all(tool in self.listed for tool in tools):
             return
         self.listed.update(dict.fromkeys(tools))
+        if self._has_selected:
+            self._changes += 1
         self._outdate()
         if len(self.listed) > min(self._growth.max_tools, CEILING):
             self._shed({*tools, *self._pinned, *self._wanted, *self._for_this_turn})
