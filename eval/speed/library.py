@@ -34,7 +34,7 @@ COUNTS = {
     "A new turn": 80,
     "50,000 characters": 16,
 }
-CHINESE_COUNT = 200
+CHINESE_COUNT = 100
 UPDATES = 9
 
 baseline = cache(Baseline)
