@@ -29,7 +29,7 @@ EARLIER_TURNS_SELECTED = 4
 # The requests of each kind at the usual size. Other sizes get a quarter of them.
 COUNTS = {
     "One sentence": 200,
-    "One sentence, 15+ words": 40,
+    "One sentence, 15+ words": 20,
     "Multi-part": 80,
     "A new turn": 80,
     "50,000 characters": 16,

@@ -74,6 +74,7 @@ def assert_ranks_as_new(router, **options):
     options.setdefault("encoder", Words())
     new = Router(router.catalog, cache=False, **options)
     new.learn(router.examples)
+    assert router.revision == new.revision
     for request in REQUESTS:
         got = router.select(request, k=10)
         expected = new.select(request, k=10)
@@ -107,6 +108,7 @@ def test_a_second_start_works_nothing_out(tools, tmp_path, analysed):
         {"annotations": {"destructiveHint": True}},
         {"examples": ("look up the violin",)},
         {"format": "openapi"},
+        {"requires": (make_tool(0, random.Random(0)).name,)},
     ],
     ids=lambda change: next(iter(change)),
 )

@@ -101,6 +101,7 @@ def _analysed_fields(tool: Tool) -> tuple[Any, ...]:
         tool.annotations,
         tool.tags,
         tool.examples,
+        tool.requires,
         tool.format,
         operation,
     )

@@ -37,13 +37,14 @@ def sigmoid(logits: Vectors) -> Vectors:
     return np.asarray(1 / (1 + np.exp(-np.clip(logits, -30, 12))))
 
 
+def digest_of(text: str) -> int:
+    """A 64-bit number that stands for a text."""
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
+
+
 def digests_of(texts: Sequence[str]) -> Positions:
-    """A 64-bit number that stands for each text."""
-    digests = [
-        hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
-        for text in texts
-    ]
-    return np.frombuffer(b"".join(digests), dtype=np.int64)
+    return np.array([digest_of(text) for text in texts], dtype=np.int64)
 
 
 def places_in(known: Positions, wanted: Positions) -> Positions:

@@ -55,8 +55,10 @@ def _repeats(snapshot: Snapshot, index: VectorIndex, ranked: Positions) -> Mask:
     """Which of one source's tools, best first, are in a flood and like a better one."""
     vectors = index.tool_vectors(ranked)
     is_wordy = snapshot.widths[ranked] > _WORDY_WIDTH
-    threshold = np.where(is_wordy[:, None] & is_wordy, _STUFFED_COSINE, _IDENTICAL_COSINE)
-    alike = vectors @ vectors.T > threshold
+    cosines = vectors @ vectors.T
+    alike = cosines > _IDENTICAL_COSINE
+    if is_wordy.any():
+        alike |= (cosines > _STUFFED_COSINE) & is_wordy[:, None] & is_wordy
     in_flood = alike.sum(axis=1) > _FLOOD_SIZE
     has_better_twin = alike.argmax(axis=1) < np.arange(len(ranked))
     return np.asarray(in_flood & has_better_twin)

@@ -9,7 +9,7 @@ from itertools import islice
 from toolsift._text import clip, width, words_of
 from toolsift.catalog import Effect, Tool, effect_of, parameter_texts
 from toolsift.encoding import drop_stray_script
-from toolsift.ranking._arrays import Positions
+from toolsift.ranking._arrays import Positions, digest_of
 from toolsift.ranking._identifiers import identifiers_in
 from toolsift.ranking._lexical import occurrences
 from toolsift.ranking._negation import split_boundary
@@ -64,6 +64,7 @@ class ToolAnalysis:
         readable: Whether the main encoder can read it.
         is_jargon: It is not readable, but may be a few words of English, as "Unstar a gist" is.
         tokens: The size of its schema.
+        digest: Its part of the router's revision.
     """
 
     terms: Positions
@@ -76,6 +77,7 @@ class ToolAnalysis:
     readable: bool
     is_jargon: bool
     tokens: int
+    digest: int
 
 
 def analyse(
@@ -104,6 +106,7 @@ def analyse(
         "description": tool.description,
         "parameters": dict(tool.parameters),
     }
+    definition = _compact_json(shown)
     return ToolAnalysis(
         terms=occurrences(fields),
         width=width(text),
@@ -114,7 +117,8 @@ def analyse(
         has_examples=bool(examples),
         readable=readable,
         is_jargon=not readable and text.isascii() and is_brief,
-        tokens=count_tokens(_compact_json(shown)),
+        tokens=count_tokens(definition),
+        digest=digest_of(ascii((tool.id, tool.requires, examples)) + definition),
     )
 
 

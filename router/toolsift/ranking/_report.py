@@ -17,10 +17,7 @@ def revision_of(snapshot: Snapshot) -> str:
     revision = _revisions.get(snapshot)
     if revision is None:
         digest = hashlib.blake2b(digest_size=6)
-        for indexed in snapshot.tools:
-            tool = indexed.tool
-            parts = (tool.id, tool.description, tool.parameters, tool.requires, indexed.examples)
-            digest.update(ascii(parts).encode())
+        digest.update(snapshot.tools.column("digest").tobytes())
         for calls in snapshot.learned.runs.values():
             digest.update(ascii(calls).encode())
         revision = digest.hexdigest()

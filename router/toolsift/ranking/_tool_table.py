@@ -106,6 +106,7 @@ def _columns_of(tools: Sequence[ToolAnalysis], postings: Postings) -> dict[str, 
     """Each value depends on its own tool alone, so that an update can keep it."""
     return {
         "tokens": np.array([tool.tokens for tool in tools], dtype=np.int64),
+        "digest": np.array([tool.digest for tool in tools], dtype="<i8"),
         "width": np.array([tool.width for tool in tools], dtype=np.int64),
         "has_boundary": np.array([tool.has_boundary for tool in tools], dtype=bool),
         "has_examples": np.array([tool.has_examples for tool in tools], dtype=bool),

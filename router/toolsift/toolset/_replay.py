@@ -1,7 +1,6 @@
 """Go through a conversation as it happened, and change the tool list as each request would have."""
 
 import hashlib
-from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -162,6 +161,8 @@ class Replay:
                 self._list_when_allowed([tool])
 
     def _declare(self, names: Sequence[str]) -> None:
+        if not names:
+            return
         self._note_use(names, needs_listing=False)
         self._pin([tool for tool in self._known(names) if tool not in self.defined])
 
@@ -221,7 +222,7 @@ class Replay:
         return self._access.likeliest(self._tracker.request(), self._growth.fill_to)
 
     def _lacking(self, needs: Needs) -> list[Tool]:
-        held = ChainMap(self.listed, self.defined) if self.defined else self.listed
+        held = self.listed | self.defined
         # A definition in the conversation loses no cache, so less belief is enough for one.
         min_gain = min(self._growth.min_gain, _MIN_GAIN) if self.frozen else self._growth.min_gain
         tools = needs.lacking(held, min_gain)
