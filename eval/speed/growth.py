@@ -145,7 +145,7 @@ class Job:
 
 
 AGENT_JOBS = {
-    "Lookups of 500 tools": Job("tools", 2_000, lambda count, _: some_lookups(count, 500)),
+    "Lookups of 500 tools": Job("tools", 1_250, lambda count, _: some_lookups(count, 500)),
     "Lookups, among 8,000 tools": Job("tools", 500, lambda count, _: some_lookups(8_000, count)),
     "Learning from runs, 1,000 tools": Job("runs", 500, learning_runs),
 }

@@ -1,6 +1,7 @@
 """A cached start and an update must rank as a catalog that is indexed from nothing does."""
 
 import random
+import shutil
 import zlib
 from dataclasses import replace
 
@@ -9,7 +10,14 @@ import pytest
 from tests.topics import TOPICS
 
 from toolsift import Catalog, Router, Tool
-from toolsift.ranking import _analysis_cache, _lexical, _nearest, _snapshot, _text_vectors
+from toolsift.ranking import (
+    _analysis_cache,
+    _lexical,
+    _nearest,
+    _snapshot,
+    _text_vectors,
+    prepare_cache,
+)
 
 REQUESTS = [f"look up the {topic} and the violin" for topic in TOPICS[:8]]
 EXAMPLE = "my private zeppelin request"
@@ -117,6 +125,17 @@ def test_a_changed_tool_is_never_stale(tools, tmp_path, analysed, change):
     analysed.clear()
     Router([replace(tools[0], **change), *tools[1:]], encoder=Words(), cache=tmp_path)
     assert analysed
+
+
+def test_a_prepared_folder_holds_the_analysis(tools, tmp_path, analysed):
+    router = Router(tools, encoder=Words(), cache=False)
+    prepare_cache([router], tmp_path / "built", multilingual=False)
+    copy = shutil.copytree(tmp_path / "built", tmp_path / "copy", copy_function=shutil.copy)
+    analysed.clear()
+    encoder = Words()
+    Router(tools, encoder=encoder, cache=copy)
+    assert analysed == []
+    assert encoder.texts == []
 
 
 def test_other_code_is_never_stale(tools, tmp_path, analysed, monkeypatch):

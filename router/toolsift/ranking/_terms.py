@@ -16,6 +16,7 @@ from toolsift._text import CJK, split_camel_case
 from toolsift.encoding import WEIGHTS, Vectors
 
 TERM_BUCKETS = 1 << 18
+_LONGEST_TOKEN = 64
 _UNSPACED = f"{CJK}\u0e00-\u0e7f"
 _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+")
 _ASCII_WORD = re.compile("[A-Za-z0-9]+")
@@ -26,11 +27,11 @@ _stemming = Lock()  # A stemmer keeps state while it works.
 
 def terms_of(text: str) -> dict[int, str]:
     """Each distinct term, with a word that gave it."""
-    return {term: word for token in _tokens(text) for term, word in _analyse(token)}
+    return dict(_terms_and_words(text))
 
 
 def term_list(text: str) -> list[int]:
-    return [term for token in _tokens(text) for term, _ in _analyse(token)]
+    return [term for term, _ in _terms_and_words(text)]
 
 
 @cache
@@ -43,18 +44,30 @@ def term_weights() -> Vectors:
     return weights
 
 
-def _tokens(text: str) -> list[str]:
+def _terms_and_words(text: str) -> list[tuple[int, str]]:
+    found: list[tuple[int, str]] = []
     if text.isascii():
-        return _ASCII_WORD.findall(text)
-    return _WORD.findall(unicodedata.normalize("NFKC", text))
+        for token in _ASCII_WORD.findall(text):
+            found += _stemmed(token[:_LONGEST_TOKEN])
+        return found
+    for token in _WORD.findall(unicodedata.normalize("NFKC", text)):
+        if _UNSPACED_START.match(token):
+            found += _character_pairs(token)
+        else:
+            found += _stemmed(token[:_LONGEST_TOKEN])
+    return found
 
 
+def _character_pairs(token: str) -> list[tuple[int, str]]:
+    pairs = [token[start : start + 2] for start in range(max(1, len(token) - 1))]
+    return [(zlib.crc32(pair.encode()), pair) for pair in pairs]
+
+
+# Tokens are cut short before they come here, so the count bounds the cache's bytes too.
 @lru_cache(maxsize=1 << 16)
-def _analyse(token: str) -> tuple[tuple[int, str], ...]:
-    if _UNSPACED_START.match(token):
-        words = stems = [token[start : start + 2] for start in range(max(1, len(token) - 1))]
-    else:
-        words = split_camel_case(token[:64]).lower().split()
-        with _stemming:
-            stems = _stemmer.stemWords(words)
-    return tuple((zlib.crc32(stem.encode()), word) for stem, word in zip(stems, words, strict=True))
+def _stemmed(token: str) -> tuple[tuple[int, str], ...]:
+    words = split_camel_case(token).lower().split()
+    with _stemming:
+        stems = _stemmer.stemWords(words)
+    terms = [zlib.crc32(stem.encode()) for stem in stems]
+    return tuple(zip(terms, words, strict=True))
