@@ -59,9 +59,9 @@ class LangChain(Talk):
 
         from toolsift.integrations.langchain import ToolsiftMiddleware
 
-        version = options.pop("output_version", None)
+        self.model = self._model(options.pop("output_version", None))
         self.agent = create_agent(
-            self._model(version),
+            self.model,
             functions(),
             middleware=[ToolsiftMiddleware(**options)],
             response_format=self.output,

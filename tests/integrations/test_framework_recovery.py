@@ -200,6 +200,47 @@ def test_langchain_can_make_our_tools_strict(begin, provider):
         assert function["parameters"]["required"] == list(function["parameters"]["properties"])
 
 
+@pytest.mark.parametrize("model_streams", [True, False])
+def test_langchain_streams_one_message_to_async_code(begin, provider, model_streams):
+    async def listen():
+        stream = talk.agent.astream({"messages": WEATHER}, stream_mode="messages")
+        return [message async for message, _ in stream]
+
+    provider.script(
+        Reply("One moment.", calls=[search("violin")]),
+        Reply("Here.", calls=[call("get_violin", text="x")]),
+        "Done.",
+    )
+    talk = begin(LangChain, "chat", "stream")
+    talk.model.disable_streaming = not model_streams
+    messages = talk.runner.run(listen())
+    result_at = [message.type for message in messages].index("tool")
+    chunks = messages[:result_at]
+    assert len({chunk.id for chunk in chunks}) == 1
+    assert "".join(chunk.text for chunk in chunks) == "One moment.\n\nHere."
+    [called] = [called for chunk in chunks for called in chunk.tool_calls]
+    assert (called["name"], called["id"]) == ("get_violin", messages[result_at].tool_call_id)
+
+
+@pytest.mark.parametrize("leaves_early", [False, True])
+def test_pydantic_ai_streams_the_text_of_a_later_round(begin, provider, leaves_early):
+    async def listen():
+        pieces = []
+        async with talk.agent.run_stream(WEATHER) as run:
+            async for piece in run.stream_text(delta=True, debounce_by=None):
+                pieces.append(piece)
+                if leaves_early:
+                    await run.cancel()
+                    break
+        return pieces
+
+    provider.script(Reply(calls=[search("violin")]), "There is no such tool.")
+    talk = begin(PydanticAi, "chat", "stream")
+    pieces = talk.runner.run(listen())
+    assert pieces[0] == "There i"
+    assert "".join(pieces) == ("There i" if leaves_early else "There is no such tool.")
+
+
 @streamed_or_not
 def test_the_agents_sdk_follows_on_from_stored_responses(begin, provider, mode):
     provider.script(
