@@ -44,6 +44,14 @@ def call(name, arguments=None, /, **values):
     return {"id": f"call_{next(numbers)}", "name": name, "arguments": text}
 
 
+def search(query):
+    return call("search_tools", query=query)
+
+
+def thinking(signature):
+    return [{"type": "thinking", "thinking": "Let me think.", "signature": signature}]
+
+
 @dataclass
 class Reply:
     """A reply.

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 from pydantic import BaseModel
 from tests.integrations.frameworks import AgentsSdk, LangChain, PydanticAi
-from tests.provider import Reply, call, failure, results, tool_names
+from tests.provider import Reply, call, failure, results, search, thinking, tool_names
 from tests.provider_rules import functions_of, history_of, signatures_of
 from tests.topics import TOPICS
 
@@ -42,14 +42,6 @@ def begin(provider):
             return talk
 
         yield begin
-
-
-def search(query):
-    return call("search_tools", query=query)
-
-
-def thinking(signature):
-    return [{"type": "thinking", "thinking": "Let me think.", "signature": signature}]
 
 
 def names(calls):

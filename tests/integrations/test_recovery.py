@@ -7,7 +7,17 @@ from contextlib import ExitStack
 
 import pytest
 from tests.clients import APIS, Talk, connect
-from tests.provider import Provider, Raw, Reply, call, failure, results, tool_names
+from tests.provider import (
+    Provider,
+    Raw,
+    Reply,
+    call,
+    failure,
+    results,
+    search,
+    thinking,
+    tool_names,
+)
 from tests.provider_rules import functions_of, history_of
 from tests.serve.support import in_thread, url_of
 from tests.topics import TOPICS, plain_definitions
@@ -71,14 +81,6 @@ def begin(request, served, provider):
             return talk
 
         yield begin
-
-
-def search(query):
-    return call("search_tools", query=query)
-
-
-def thinking(signature):
-    return [{"type": "thinking", "thinking": "Let me think.", "signature": signature}]
 
 
 def billed(requests):
