@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -52,3 +53,18 @@ def test_importing_loads_no_model_server_or_sdk():
     heavy = {"torch", "onnxruntime", "onnx", "openai", "fastapi", "mcp", "huggingface_hub"}
     code = "import sys; from toolsift import Agent, Catalog, Router; print(*sys.modules)"
     assert not heavy & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+def test_every_name_on_the_api_page_exists():
+    rows = re.findall(r"(?m)^\| `(toolsift[\w.]*)` \| ([^|]*) \|", PAGES["docs/api.md"])
+    assert len(rows) > 20
+    for module, names in rows:
+        for name in re.findall(r"`(\w+)`", names):
+            assert hasattr(import_module(module), name), f"{module}.{name}"
+
+
+def test_every_file_on_the_architecture_page_exists():
+    paths = re.findall(r"`(\w+/[\w/]*\.py)`", PAGES["docs/architecture.md"])
+    assert len(paths) > 20
+    for path in paths:
+        assert (ROOT / "router/toolsift" / path).exists() or (ROOT / path).exists(), path

@@ -1,6 +1,7 @@
 """The whole loop, with no API key: python docs/examples/weather.py
 
-A scripted stand-in plays the model behind the real OpenAI SDK. For a real one, pass `OpenAI()` and a model's name.
+A scripted stand-in plays the model behind the real OpenAI SDK.
+For a real one, pass `OpenAI()` and a model's name.
 """
 
 import json

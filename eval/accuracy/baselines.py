@@ -1,4 +1,4 @@
-"""What toolsift is measured against: dense retrieval, BM25, and the two fused. Each sees the last user message."""
+"""The baselines: dense retrieval, BM25, and the two fused. Each sees the last user message."""
 
 import re
 from collections import Counter
@@ -26,7 +26,7 @@ def model_named(name):
 
 
 def dense(tools, requests):
-    """sentence-transformers on "name: description", with FAISS. A mostly Chinese catalog gets the other model."""
+    """sentence-transformers on "name: description". A Chinese catalog gets the other model."""
     texts = [f"{tool.name}: {tool.description}" for tool in tools]
     model = model_named(
         MULTILINGUAL
@@ -42,7 +42,10 @@ def dense(tools, requests):
 
 
 def bm25(tools, requests):
-    """bm25s over names (twice), descriptions and parameters, stemmed, with Chinese characters singly and in pairs."""
+    """bm25s over names (twice), descriptions and parameters.
+
+    Words are stemmed, and Chinese characters count singly and in pairs.
+    """
     index = bm25s.BM25()
     index.index(tokens([document(tool) for tool in tools]), show_progress=False)
     found, scores = index.retrieve(tokens(requests), k=min(DEPTH, len(tools)), show_progress=False)

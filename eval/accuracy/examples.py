@@ -24,7 +24,8 @@ def recall(router, cases):
 
 def main(folders):
     print(
-        "| Suite | Untaught half, no examples at all | With examples on the other half |\n|---|---|---|"
+        "| Suite | Untaught half, no examples at all | With examples on the other half |\n"
+        "|---|---|---|"
     )
     for folder in map(Path, folders):
         tools, cases, examples = (

@@ -1,4 +1,4 @@
-"""Pick the few tools that matter from a large catalog, before the LLM's function-calling loop runs."""
+"""Pick the few tools that matter from a large catalog, before an LLM's tool loop runs."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

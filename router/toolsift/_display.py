@@ -1,4 +1,4 @@
-"""Users' text, made safe to show, and the tables that the terminal and the HTML report each draw in their own way."""
+"""Users' text, made safe to show, and tables for the terminal and the HTML report."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 @dataclass(frozen=True)
 class Table:
-    """Plain text in rows. `figures` holds the positions of the columns that are set to the right."""
+    """Plain text in rows. `figures` lists the columns that are set to the right."""
 
     title: str
     columns: Sequence[str]

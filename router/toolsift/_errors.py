@@ -5,7 +5,7 @@
   * RequestError: a request or a selection option is wrong.
   * EncoderError: a model cannot be fetched, loaded or run.
   * SuiteError: eval cases or examples are wrong.
-  * ModelError: the LLM that an eval or a writer of examples asks cannot be reached, or gives nothing usable.
+  * ModelError: the LLM behind an eval or `enrich` cannot be reached, or gives nothing usable.
   * AgentError: the loop is set up wrongly, or stopped before an answer.
   * ToolError: a tool call failed, in words meant for the model.
   * McpError: an MCP server is described wrongly, or cannot be reached.
@@ -38,7 +38,7 @@ class SuiteError(ToolsiftError):
 
 
 class ModelError(ToolsiftError):
-    """The LLM that an eval or a writer of examples asks cannot be reached, or gives nothing usable."""
+    """The LLM behind an eval or `enrich` cannot be reached, or gives nothing usable."""
 
 
 class AgentError(ToolsiftError):

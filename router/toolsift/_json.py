@@ -14,7 +14,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 
 def parse_json(text: str) -> Any:
-    """Parse, raising ValueError on a repeated key, which would silently replace the first, or on deep nesting."""
+    """Raises ValueError on deep nesting, and on a repeated key, which would hide the first."""
     return jiter.from_json(text.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
 
 
@@ -32,7 +32,7 @@ def camel(key: str) -> str:
 
 
 def as_flag(value: object) -> bool | None:
-    """Read a flag that may have been quoted, or written as YAML 1.1's `yes`. None if it is not a flag."""
+    """Read a flag that may be quoted, or be YAML 1.1's `yes`. None if it is not a flag."""
     return (
         _FLAGS.get(value.lower())
         if isinstance(value, str)

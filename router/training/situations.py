@@ -67,7 +67,7 @@ def _of_tasks(
 
 
 def _of_public(catalog: Labelled, router: Router, rng: random.Random) -> Iterator[Situation]:
-    """Public requests for one tool share words, as those in real logs do. The corpus's avoid that."""
+    """Public requests for one tool share words, as in real logs. The corpus's avoid that."""
     yield Situation("plain", router, catalog.cases + _as_later_turns(catalog, rng))
     shown = [case for case in catalog.cases[0::2] if isinstance(case.request, str)]
     yield Situation("taught", _taught(router, shown), catalog.cases[1::2])
@@ -144,7 +144,7 @@ def _as_later_turns(catalog: Labelled, rng: random.Random) -> list[Case]:
 
 
 def _bare_subjects(router: Router, rng: random.Random) -> list[Case]:
-    """Requests that only name the subject of a tool that destroys. They want the tools that read."""
+    """Requests that only name the subject of a tool that destroys. They want a reader."""
     readers = defaultdict(list)
     destroyed = set()
     for tool in router.catalog:

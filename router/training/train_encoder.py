@@ -86,7 +86,7 @@ def train_stage(
 
 
 def _teacher_vectors(training_sets: Sequence[TrainingSet]) -> dict[str, Vectors]:
-    """Of the tools and the plain requests. The teacher would not understand a history's notation."""
+    """Of the tools and the plain requests. The teacher does not know a history's notation."""
     texts = set()
     for each in training_sets:
         texts.update(each.documents)

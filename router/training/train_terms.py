@@ -1,4 +1,4 @@
-"""Learn how far each term of a request points to the tools that contain it. This takes a stop list's place."""
+"""Learn how far each term of a request points to the tools that contain it."""
 
 from collections import Counter
 
@@ -32,7 +32,7 @@ def train_terms(splits: Splits) -> None:
                 hits[term] += any(term in held[name] for name in case.expected) - luck
                 chances[term] += 1 - luck
         for term, count in chances.items():
-            # No one catalog decides a term, and one that no tool has only hints that the term is filler.
+            # No one catalog decides a term. One where no tool has it only hints at filler.
             vote = min(count, 3) * (1 if term in holders else 0.1)
             evidence[term % TERM_BUCKETS] += vote * hits[term] / count
             votes[term % TERM_BUCKETS] += vote

@@ -169,8 +169,7 @@ def test_a_long_paste_that_ends_in_a_request(router, joint, ending):
 def test_a_chinese_request_between_a_paste_and_a_signature(router):
     paste = "The worker timed out while reading from the socket. " * 30
     signature = (
-        "Sent from the operations desk on the third floor, which is staffed on weekdays from nine to five. "
-        * 2
+        "Sent from the operations desk on the third floor, which is staffed on weekdays. " * 2
     )
     assert "get_weather" in router.select(f"{paste}\n利马今天天气怎么样？\n{signature}").names
 

@@ -19,7 +19,8 @@ NOTICE_AFTER = (
 EMAIL = (
     "Dear team,\nI hope that everyone had a restful long weekend.\n"
     "It was lovely to see so many of you at the summer party, and thanks again for the flowers.\n"
-    "{}\nI am travelling until Thursday, so my replies may be slow.\nWarm regards,\nThe front desk\n"
+    "{}\nI am travelling until Thursday, so my replies may be slow.\n"
+    "Warm regards,\nThe front desk\n"
     "This message is confidential and meant only for its addressee. If it has reached you by "
     "mistake, please delete it and let the sender know."
 )

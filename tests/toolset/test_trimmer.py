@@ -99,6 +99,15 @@ def test_a_namespace_is_trimmed_filtered_and_called_by_its_own_names():
         begin(request, deny="get_violn")
 
 
+def test_a_late_function_may_have_its_own_name_as_its_namespace():
+    tools = [*definitions("responses"), {"type": "web_search"}]
+    request = {"input": "Look up the weather", "instructions": "Be polite. " * 500, "tools": tools}
+    permitted = function_call("get_weather", {}, namespace="get_weather")
+    assert begin(request, k=1).read(response(permitted))["output"][0]["name"] == "get_weather"
+    denied = function_call("get_violin", {}, namespace="get_violin")
+    assert begin(request, k=1, deny="get_violin").read(response(denied)) is None
+
+
 def test_a_strict_tools_relayed_arguments_are_checked():
     tools = [tool | {"strict": True} for tool in definitions("responses")]
     request = {"input": "Look up the weather", "instructions": "Be polite. " * 500, "tools": tools}

@@ -1,4 +1,4 @@
-"""Measure a request against what descriptions rule out, and find the tools that they name instead."""
+"""Measure a request against what descriptions rule out, and find the tools named instead."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -95,7 +95,7 @@ class Ranker:
 
 
 def ranker_for(encoder: Encoder) -> Ranker:
-    """toolsift's tuned encoders have a ranker of their own. Any other has one fitted on stock models."""
+    """toolsift's encoders have their own ranker. Any other has one fitted on stock models."""
     is_tuned = isinstance(encoder, OnnxEncoder) and encoder.update is not None
     return _shipped("tuned" if is_tuned else "generic")
 

@@ -205,7 +205,7 @@ class Router:
         return select(self._snapshot, request, options, near_misses)
 
     def workspace_tools(self, options: ResolvedOptions) -> list[Tool]:
-        """The permitted tools that read and write local files and run commands, one for each role."""
+        """The permitted tools that read and write local files and run commands."""
         if not self._snapshot.tools:
             return []
         positions = self._snapshot.vectors.default.workspace_tools(options.allowed)
@@ -241,7 +241,7 @@ class Router:
             self._swap(self.catalog.without(names), self._snapshot.learned)
 
     def reload(self, tools: object) -> None:
-        """Make `tools` the whole catalog. Examples stay with the tools of the same source and name."""
+        """Make `tools` the whole catalog. Examples stay with their tools."""
         with self._updating:
             self._swap(_catalog(tools), self._snapshot.learned)
 

@@ -34,7 +34,7 @@ class Selection:
         confidence: The probability that any tool fits. Acting on a low one is the caller's choice.
         tokens: The size of the picked tools' schemas.
         tokens_saved: The size of the other permitted tools' schemas.
-        tokens_estimated: Whether those sizes are estimates, as they are unless the Router has `count_tokens`.
+        tokens_estimated: Whether those sizes are estimates, for want of `count_tokens`.
     """
 
     picks: tuple[Pick, ...]
@@ -66,7 +66,10 @@ class Selection:
         return [pick.tool for pick in self.picks]
 
     def export(self, provider: str, *, strict: bool | None = None) -> list[dict[str, Any]]:
-        """The value to pass as `tools=`. `strict=None` keeps each tool's flag, True adds it and False removes it."""
+        """The value to pass as `tools=`.
+
+        `strict=None` keeps each tool's flag, True adds it and False removes it.
+        """
         check_tool_count(len(self.tools), provider)
         return self.exporter.export(self.tools, provider, strict=strict)
 
@@ -93,7 +96,7 @@ class Selection:
         provider: str = "openai",
         strict: bool | None = None,
     ) -> tuple[Tool, dict[str, Any]]:
-        """Map a model's call back to its tool and original argument names. Only a picked tool resolves."""
+        """Map a model's call back to a picked tool and its original argument names."""
         for tool in self.tools:
             if name in (tool.name, self.exporter.name(tool, provider)):
                 return self.exporter.resolve(provider, name, arguments, strict=strict)

@@ -86,7 +86,7 @@ class Usage:
             self._together[position].update(paired)
 
     def _shares(self, table: dict[int, Counter[int]], given: int, positions: list[int]) -> Vectors:
-        """In what share of the runs with one tool the table has each other. One run is weak proof."""
+        """Each tool's count over the runs with `given`, plus one since one run is weak proof."""
         runs = self._run_count if given == _START else self._uses[given]
         return _counts(table.get(given, Counter()), positions) / np.float32(runs + 1)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from toolsift._json import mapping
 from toolsift.catalog import Catalog, Tool, ToolFilter
-from toolsift.messages import CALL_TOOL, SEARCH_TOOL, Declaration, Wire
+from toolsift.messages import CALL_TOOL, SEARCH_TOOL, Declaration, ToolCall, Wire
 from toolsift.ranking import Options
 from toolsift.toolset._search import free_name
 
@@ -60,6 +60,13 @@ class Declared:
     def of(self, tool: Tool) -> Declaration:
         # A RouterCache's `build` may have given the tools a source of its own.
         return self._by_name.get(tool.id) or self._by_name["", tool.original_name]
+
+    def namespace_of(self, call: ToolCall) -> str:
+        """Responses gives a function that was loaded late its own name as its namespace."""
+        if call.namespace != call.name:
+            return call.namespace
+        is_declared = any(each.namespace == call.namespace for each in self.all)
+        return call.namespace if is_declared else ""
 
     def is_ranked(self, namespace: str, name: str) -> bool:
         return (namespace, name) in self._by_name

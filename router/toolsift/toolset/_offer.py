@@ -141,10 +141,11 @@ class Offer:
 
     def tool_called(self, call: ToolCall) -> Tool | None:
         """The permitted, ranked tool that a call names."""
-        if not self.declared.is_ranked(call.namespace, call.name):
+        namespace = self.declared.namespace_of(call)
+        if not self.declared.is_ranked(namespace, call.name):
             return None
-        if call.namespace:
-            return self.access.find(f"{call.namespace}/{call.name}")
+        if namespace:
+            return self.access.find(f"{namespace}/{call.name}")
         # The bare name is ambiguous if a namespace has it too.
         return self.access.find(call.name) or self.access.find(f"/{call.name}")
 

@@ -169,7 +169,7 @@ class Rounds:
         return ToolCall(call.id, declaration.name, arguments, declaration.namespace)
 
     def _is_fixed(self, call: ToolCall) -> bool:
-        key = (call.namespace, call.name)
+        key = (self.offer.declared.namespace_of(call), call.name)
         return any(
             each.name and (each.namespace, each.name) == key for each in self.offer.declared.fixed
         )
@@ -189,7 +189,7 @@ class Rounds:
             return _problem_with(tool, call, has_seen_schema=self._has(tool)) is None
         if self._is_fixed(call):
             return True
-        key = (call.namespace, call.name)
+        key = (self.offer.declared.namespace_of(call), call.name)
         if any((each.namespace, each.name) == key for each in declared.all):
             return False  # It is outside the filter.
         # The provider's own tools, and those that a history defines, have names that we never saw.

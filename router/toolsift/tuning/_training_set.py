@@ -59,7 +59,7 @@ class Query:
 
 @dataclass(frozen=True)
 class Batch:
-    """`documents` are the tools' texts as they are trained on, and `whole_documents` as they are."""
+    """`documents` are the tools' texts, some with a part left out. `whole_documents` are whole."""
 
     documents: list[str]
     whole_documents: list[str]
@@ -68,7 +68,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """One catalog's training data: each tool's text, any encoder's vectors for them, and queries."""
+    """One catalog's data: each tool's text, any encoder's vectors for those, and queries."""
 
     documents: Sequence[str]
     vectors: Vectors
