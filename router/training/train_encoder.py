@@ -48,7 +48,7 @@ STAGES = {
     "english": (
         Stage(3, 0, 3e-4, 0.75),
         Stage(1, 1, 2e-4, 1.0, has_teacher=True),
-        Stage(2, 2, 2e-4, 1.0, has_teacher=True),
+        Stage(2, 2, 2e-4, 0.75, has_teacher=True),
     ),
     "multilingual": (Stage(2, 0, 2.5e-4, 1.0), Stage(1, 2, 2e-4, 1.0, english_share=0.35)),
 }

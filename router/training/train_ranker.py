@@ -29,7 +29,10 @@ BATCH = 64
 # which agents often call again though the corpus's runs list each tool once.
 LATER_WEIGHT = 0.5
 REPEAT_WEIGHT = 0.15
-KIND_WEIGHTS = {"public": 2.0, "subject": 2.0, "dialogue": 1.5, "run": 1.5}
+KIND_WEIGHTS = {"public": 2.0, "subject": 2.0, "multi": 2.0, "run": 0.6}
+# The corpus's tasks call lookups more often than other people's requests need them, so only this
+# share of the second stage's correction is kept.
+CORRECTION_KEPT = 0.7
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ def _target(snapshot: Snapshot, query: Query, case: Case) -> np.ndarray:
 
 
 def fit(
-    samples: Sequence[Sample], *, without: frozenset[str] = frozenset(), epochs: int = 10
+    samples: Sequence[Sample], *, without: frozenset[str] = frozenset(), epochs: int = 8
 ) -> Ranker:
     """Fit both stages and the cut, on all features but those named in `without`."""
     torch.manual_seed(0)
@@ -163,6 +166,7 @@ def fit_tasks(
         return -(network(inputs, log_votes) * target).sum(1) @ weight
 
     _optimize(network, loss, batches, epochs)
+    network.correction.weight.data *= CORRECTION_KEPT
     return Ranker(
         {**first_stage.weights, **network.export()}, {**first_stage.inputs, "task": names}
     )
