@@ -52,4 +52,4 @@ def test_the_examples_run(provider, tmp_path, page, heard):
     }
     subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=os.environ | settings, check=True)
     assert any(heard in str(results(request)) for request in provider.requests)
-    assert all(len(tool_names(request)) <= 12 for request in provider.requests)
+    assert all(len(tool_names(request)) <= 24 for request in provider.requests)

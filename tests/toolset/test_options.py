@@ -1,11 +1,15 @@
 """The working set and the agent take options as `select` does."""
 
 import numpy as np
+import pytest
 from openai import OpenAI
 from tests.topics import ask, definitions
 
 from toolsift import Agent, Router
 from toolsift.agent import working_set
+from toolsift.messages import read_request
+from toolsift.toolset import ToolAccess
+from toolsift.toolset._needs import needs_of
 
 
 def ring_bell() -> str:
@@ -23,9 +27,8 @@ def test_a_function_names_its_tool():
     Agent(router, client=OpenAI(api_key="none"), model="any", always=ring_bell)
 
 
-def test_a_name_inside_a_word_is_not_named():
+@pytest.mark.parametrize(("turn", "is_named"), [("my research", False), ("use search now", True)])
+def test_a_name_inside_a_word_is_not_named(turn, is_named):
     router = Router([*definitions(), {"name": "search", "description": "Search the archive."}])
-    messages = [ask("poem"), {"role": "user", "content": "one more poem, for my research"}]
-    first = working_set(router, messages[:1])
-    later = working_set(router, [messages[0], {"role": "assistant", "content": "Hi"}, messages[1]])
-    assert later.names == first.names
+    needs = needs_of(ToolAccess(router, {"always": "search"}), read_request(turn))
+    assert (router.catalog["search"] in needs.named) == is_named
