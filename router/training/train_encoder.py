@@ -50,7 +50,7 @@ STAGES = {
         Stage(1, 1, 2e-4, 1.0, has_teacher=True),
         Stage(2, 2, 2e-4, 0.75, has_teacher=True),
     ),
-    "multilingual": (Stage(2, 0, 2.5e-4, 1.0), Stage(1, 2, 2e-4, 1.0, english_share=0.35)),
+    "multilingual": (Stage(2, 0, 2.5e-4, 1.0), Stage(1, 2, 2e-4, 0.95, english_share=0.35)),
 }
 TEACHER = "sentence-transformers/all-mpnet-base-v2"
 WRAPPED_SHARE = 0.05  # Of the short requests, which also train between sentences of background.
