@@ -130,12 +130,12 @@ def test_what_was_sent_never_changes_afterwards(router, seed):
                 name for name in before.names if name in now.names
             ]
         messages += exchange(f"get_{topic}", api) * rng.randrange(3)
-        assert (
-            working_set(router, messages, freeze_after=freeze_after, max_tools=14).tools
-            == now.tools
-        )
+        # A step may bring more tools, but only to a list that has not frozen.
+        after = working_set(router, messages, freeze_after=freeze_after, max_tools=14)
+        assert now.additions.items() <= after.additions.items()
+        assert not after.frozen or after.tools == now.tools
         messages.append({"role": "assistant", "content": "Done."})
-        before = now
+        before = after
 
 
 @pytest.mark.parametrize("bad", [3, ["hello"], [{"content": "x"}]])
