@@ -18,6 +18,7 @@ from toolsift.messages._request import (
     RequestTracker,
     context_text,
     read_request,
+    request_after,
     step_text,
 )
 from toolsift.messages._write import chat_messages, responses_input
@@ -83,6 +84,7 @@ __all__ = [
     "read_choice",
     "read_messages",
     "read_request",
+    "request_after",
     "responses_input",
     "step_text",
     "tool_result",

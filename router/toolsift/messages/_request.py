@@ -1,7 +1,7 @@
 """What a conversation asks for at one moment: all that ranking reads of it."""
 
 from collections import deque
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from toolsift._errors import RequestError
@@ -117,12 +117,17 @@ class RequestTracker:
                 self._used[name] = None
 
 
+def request_after(messages: Iterable[Message], catalog_names: Container[str]) -> Request:
+    """The Request as of the last message. Its `latest` is empty if the user has said nothing."""
+    tracker = RequestTracker(catalog_names)
+    for message in messages:
+        tracker.add(message)
+    return tracker.request()
+
+
 def read_request(given: RequestLike, catalog_names: Container[str] = ()) -> Request:
     """Read a string or a conversation, which must have a user turn with text."""
-    tracker = RequestTracker(catalog_names)
-    for message in read_messages(given):
-        tracker.add(message)
-    request = tracker.request()
+    request = request_after(read_messages(given), catalog_names)
     if not request.latest:
         raise RequestError(
             "The request is empty. Pass some text, or messages with a user turn that has text."

@@ -45,7 +45,6 @@ class Input:
     """
 
     entity: frozenset[int]
-    is_id: bool
     weight: float
 
 
@@ -173,5 +172,5 @@ def _inputs_of(tool: Tool) -> list[Input]:
         if not words or " ".join(words) in _FREE_TEXT or "enum" in mapping(properties[name]):
             continue
         weight = (1.0 if is_id else 0.5) * (1.0 if name in required else 0.4)
-        inputs.append(Input(frozenset(term_list(" ".join(words))), is_id, weight))
+        inputs.append(Input(frozenset(term_list(" ".join(words))), weight))
     return inputs

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 
 from toolsift.catalog import Tool
-from toolsift.messages import Message, RequestTracker
+from toolsift.messages import Message, request_after
 from toolsift.ranking import estimate_tokens
 from toolsift.toolset._access import ToolAccess
 
@@ -34,10 +34,7 @@ def directory(
 
     It goes in `tools`, which opens the cached prefix. So it depends on the opening alone.
     """
-    tracker = RequestTracker(access.catalog)
-    for message in opening:
-        tracker.add(message)
-    request = tracker.request()
+    request = request_after(opening, access.catalog)
     if not request.latest:
         return []
     likeliest = access.likeliest(request, _MOST_NAMES)

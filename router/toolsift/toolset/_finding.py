@@ -4,7 +4,12 @@ import re
 from dataclasses import dataclass
 
 from toolsift.catalog import Effect, Tool, effect_of
-from toolsift.messages import RequestLike, RequestTracker, read_messages, read_request
+from toolsift.messages import (
+    RequestLike,
+    read_messages,
+    read_request,
+    request_after,
+)
 from toolsift.ranking import Selection
 from toolsift.toolset._access import ToolAccess
 
@@ -60,10 +65,7 @@ def _named_in(access: ToolAccess, query: str) -> list[Tool]:
 
 def _in_context(access: ToolAccess, selection: Selection, context: RequestLike) -> list[Tool]:
     """The query's tools, reordered by how likely the conversation's next step is to need each."""
-    tracker = RequestTracker(access.catalog)
-    for message in read_messages(context):
-        tracker.add(message)
-    request = tracker.request()
+    request = request_after(read_messages(context), access.catalog)
     if not request.latest:
         return selection.tools
     expected = {pick.tool: pick.score for pick in access.ranked(request, _CONTEXT_DEPTH)}
